@@ -1,0 +1,30 @@
+"""A dataset version: the one file that says exactly what a training saw."""
+
+from typing import Literal
+
+from vehiclelogger.runs.header import RunHeader
+from vehiclelogger.runs.manifest import Document
+
+DATASET_FILE = "dataset.json"
+
+Split = Literal["train", "validation", "test"]
+
+
+class Stretch(Document):
+    """Run time from `start_ns` up to but not including `end_ns`."""
+
+    start_ns: int
+    end_ns: int
+    split: Split
+
+
+class DatasetRun(Document):
+    header: RunHeader
+    """Holds the hash of every file, DBCs included, and the timing and calibration as they stood."""
+    stretches: tuple[Stretch, ...]
+
+
+class DatasetVersion(Document):
+    format_version: Literal[1] = 1
+    name: str
+    runs: tuple[DatasetRun, ...]

@@ -1,0 +1,62 @@
+"""The S3 bucket that the platform and its training hosts share."""
+
+import os
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from uuid import UUID
+
+import boto3
+from botocore.config import Config
+
+from vehiclelogger.errors import FleetloopError
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+
+@dataclass(frozen=True)
+class Store:
+    bucket: str
+    endpoint_url: str | None = None
+    """None means Amazon's."""
+    region: str = "us-east-1"
+    access_key: str | None = None
+    """None leaves it to boto3 to find credentials."""
+    secret_key: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def from_environment(cls) -> "Store":
+        if not os.environ.get("S3_BUCKET"):
+            raise FleetloopError("No object store is set. Start `fleetloop serve`, or set S3_BUCKET.")
+        return cls(**{name: os.environ[variable] for name, variable in _VARIABLES.items() if os.environ.get(variable)})
+
+    def environment(self) -> dict[str, str]:
+        """What a child process needs for `from_environment`; DVC and MLflow find the credentials there too."""
+        return {variable: value for name, variable in _VARIABLES.items() if (value := getattr(self, name))}
+
+    def client(self) -> "S3Client":
+        config = Config(
+            signature_version="s3v4",
+            s3={"addressing_style": "path" if self.endpoint_url else "auto"},
+            # boto3's default checksums break stores other than Amazon's.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+            retries={"mode": "standard"},
+            connect_timeout=10,
+        )
+        session = boto3.Session(self.access_key, self.secret_key, region_name=self.region)
+        return session.client("s3", endpoint_url=self.endpoint_url, config=config)
+
+
+_VARIABLES = {
+    "bucket": "S3_BUCKET",
+    "endpoint_url": "S3_ENDPOINT_URL",
+    "region": "AWS_DEFAULT_REGION",
+    "access_key": "AWS_ACCESS_KEY_ID",
+    "secret_key": "AWS_SECRET_ACCESS_KEY",
+}
+
+
+def run_file_key(run_id: UUID, sha256: str) -> str:
+    """Where a verified file of a run lies. No car can write there."""
+    return f"runs/{run_id}/{sha256}"

@@ -1,0 +1,1 @@
+"""CAN frames as columns, DBC files, and the decoding of signals."""

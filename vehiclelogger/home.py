@@ -1,0 +1,52 @@
+"""Where state lives."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+def fleetloop_home() -> Path:
+    if chosen := os.environ.get("FLEETLOOP_HOME"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "fleetloop"
+
+
+@dataclass(frozen=True)
+class CarHome:
+    """The folder through which a car's processes meet."""
+
+    root: Path
+
+    @classmethod
+    def from_environment(cls) -> "CarHome":
+        return cls(fleetloop_home() / "car")
+
+    @property
+    def profile(self) -> Path:
+        return self.root / "profile.toml"
+
+    @property
+    def calibration(self) -> Path:
+        return self.root / "calibration.json"
+
+    @property
+    def identity(self) -> Path:
+        return self.root / "identity.json"
+
+    @property
+    def spool(self) -> Path:
+        return self.root / "spool"
+
+    @property
+    def models(self) -> Path:
+        return self.root / "models"
+
+    @property
+    def trust(self) -> Path:
+        """The TUF metadata that the car has verified."""
+        return self.root / "trust"
+
+    @property
+    def live(self) -> Path:
+        """Locks, queues and status: nothing here matters after a restart."""
+        return self.root / "live"

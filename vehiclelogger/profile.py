@@ -1,0 +1,164 @@
+"""The vehicle profile: a TOML file that says which sensors a car has and how to read its buses."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+
+from vehiclelogger.canbus.frames import bus_number
+from vehiclelogger.errors import FleetloopError, first_problem
+from vehiclelogger.runs.manifest import Bus, Name, SignalRule, Text, Vehicle
+from vehiclelogger.units import FACTORS, NORMALISED, canonical_unit
+
+
+def _beside_profile(path: Path, info: ValidationInfo) -> Path:
+    path = Path((info.context or {}).get("folder", "."), path.expanduser())
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    return path.absolute()
+
+
+ExistingFile = Annotated[Path, AfterValidator(_beside_profile)]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Section(BaseModel):
+    """A misspelt key is an error: ignoring it would record a drive with the wrong settings."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Sensor(Section):
+    latency_ms: Annotated[float, Field(ge=0, le=5000)] = 0.0
+    """The least time from an event to its arrival at the logger."""
+
+
+class VehicleSection(Section):
+    name: Text = ""
+    wheelbase_m: Positive | None = None
+    steering_ratio: Positive | None = None
+
+
+class CanSection(Sensor):
+    channel: str | int
+    interface: str = "socketcan"
+    bitrate: int | None = None
+    fd: bool = False
+    dbc: ExistingFile | None = None
+    number: Annotated[int, Field(ge=0, le=255)] | None = None
+    """The bus's number in runs, where the channel's last digits will not do."""
+    options: dict[str, Any] = {}
+    """Passed on to python-can."""
+
+    @property
+    def bus(self) -> int:
+        return bus_number(self.channel) if self.number is None else self.number
+
+
+class CameraSection(Sensor):
+    device: str
+    """A V4L2 device, an RTSP address or a video file."""
+    width: int | None = None
+    height: int | None = None
+    fps: Positive = 20
+    options: dict[str, str] = {}
+    """Passed on to FFmpeg."""
+
+
+class GnssSection(Sensor):
+    device: str
+    """A serial port, or socket://HOST:PORT."""
+    baudrate: int = 9600
+
+
+class SimulatorSection(Section):
+    seed: int = 0
+
+
+class SignalSection(Section):
+    bus: Name
+    signal: str | None = None
+    sum: list[str] = []
+    mean: list[str] = []
+    unit: str | None = None
+    range: tuple[float, float] | None = None
+    """The readings of a pedal when released and when floored."""
+    invert: bool = False
+
+    def rule(self, name: str) -> SignalRule:
+        if name not in FACTORS:
+            raise ValueError(f"signals.{name} is not one of {', '.join(FACTORS)}")
+        if [bool(self.signal), bool(self.sum), bool(self.mean)].count(True) != 1:
+            raise ValueError(f"signals.{name} needs exactly one of signal, sum and mean")
+        terms = (self.signal,) if self.signal else tuple(self.sum or self.mean)
+        gain, offset = self._scale(name)
+        sign = -1 if self.invert else 1
+        return SignalRule(bus=self.bus, terms=terms, gain=sign * gain / (len(self.mean) or 1), offset=sign * offset)
+
+    def _scale(self, name: str) -> tuple[float, float]:
+        factors = FACTORS[name]
+        is_pedal = "1" in factors
+        if self.range:
+            released, floored = self.range
+            if not is_pedal or self.unit or released == floored:
+                raise ValueError(f"signals.{name}: range is for pedals, takes two different readings and no unit")
+            return 1 / (floored - released), -released / (floored - released)
+        # A steering angle with no unit could be degrees or radians, and a guess would spoil every label.
+        unit = canonical_unit(self.unit or ("1" if is_pedal else ""))
+        if unit not in factors:
+            raise ValueError(f"signals.{name} needs a unit, one of {', '.join(factors)}")
+        return factors[unit], 0.0
+
+
+class Profile(Section):
+    vehicle: VehicleSection = VehicleSection()
+    can: dict[Name, CanSection] = {}
+    signals: dict[Name, SignalSection] = {}
+    camera: dict[Name, CameraSection] = {}
+    gnss: GnssSection | None = None
+    simulator: SimulatorSection | None = None
+
+    @classmethod
+    def load(cls, path: Path) -> "Profile":
+        try:
+            content = tomllib.loads(path.read_text("utf-8-sig"))
+            return cls.model_validate(content, context={"folder": path.parent})
+        except ValidationError as error:
+            raise FleetloopError(f"Correct the profile {path}: {first_problem(error)}.") from error
+        except (OSError, ValueError) as error:
+            raise FleetloopError(f"The profile {path} cannot be read: {error}.") from error
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        numbers = [section.bus for section in self.can.values()]
+        if len(set(numbers)) < len(numbers) or max(numbers, default=0) > 255:
+            raise ValueError("each can section needs a bus number of its own, up to 255: give it `number = N`")
+        for name, section in self.signals.items():
+            section.rule(name)
+            if section.bus not in self.can or self.can[section.bus].dbc is None:
+                raise ValueError(f"signals.{name} needs a section [can.{section.bus}] with a dbc")
+        return self
+
+    def describe(self) -> Vehicle:
+        """The part that goes into each run's manifest."""
+        steering = self.signals.get("steering")
+        return Vehicle(
+            model=self.vehicle.name,
+            wheelbase_m=self.vehicle.wheelbase_m,
+            steering_ratio=self.vehicle.steering_ratio,
+            steering_unit="normalised" if steering and canonical_unit(steering.unit or "") == NORMALISED else "rad",
+            buses={
+                name: Bus(number=section.bus, dbc=_dbc_path(name) if section.dbc else None)
+                for name, section in self.can.items()
+            },
+            signals={name: section.rule(name) for name, section in self.signals.items()},
+        )
+
+    def dbc_files(self) -> dict[str, bytes]:
+        """The DBCs that go into each run, by their path in it."""
+        return {_dbc_path(name): section.dbc.read_bytes() for name, section in self.can.items() if section.dbc}
+
+
+def _dbc_path(bus: str) -> str:
+    return f"dbc/{bus}.dbc"

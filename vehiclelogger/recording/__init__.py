@@ -1,0 +1,1 @@
+"""Turns what the sources deliver into runs in the spool."""

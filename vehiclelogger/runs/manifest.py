@@ -1,0 +1,135 @@
+"""The manifest: whose drive a run is, and which sealed files make it up."""
+
+from typing import Annotated, Literal, Self
+from uuid import UUID, uuid4
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from vehiclelogger import __version__
+from vehiclelogger.units import NS_PER_S
+
+FORMAT_VERSION = 1
+SEGMENT_NS = 60 * NS_PER_S
+SIGNALS_TRACK = "signals"
+DBC_TRACK = "dbc"
+
+MAX_FILES = 20_000
+MAX_FILE_BYTES = 4 * 2**30
+
+_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}"
+Name = Annotated[str, StringConstraints(pattern=f"^{_NAME}$")]
+Text = Annotated[str, StringConstraints(max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+Sha256 = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
+Nanoseconds = Annotated[int, Field(gt=-(2**62), lt=2**62)]
+FilePath = Annotated[
+    str, StringConstraints(pattern=rf"^(dbc/{_NAME}\.dbc|segments/[0-9]{{5}}/(camera-)?{_NAME}\.mcap)$")
+]
+
+
+class Document(BaseModel):
+    """Part of a stored format. Fields that a later release adds pass through unharmed."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
+
+
+class SealedFile(Document):
+    """A file that will never change. Its times are arrival times; `Timing` turns them into run time."""
+
+    path: FilePath
+    sha256: Sha256
+    size: Annotated[int, Field(gt=0, le=MAX_FILE_BYTES)]
+    start_ns: Nanoseconds = 0
+    end_ns: Nanoseconds = 0
+    streams: dict[Text, Annotated[int, Field(ge=0)]] = {}
+    """How many frames, samples or fixes it holds of each stream."""
+
+    @property
+    def track(self) -> str:
+        """`dbc`, `signals` or `camera-NAME`."""
+        return DBC_TRACK if self.path.startswith("dbc/") else self.path.split("/")[2].removesuffix(".mcap")
+
+    @property
+    def camera(self) -> str | None:
+        return self.track.removeprefix("camera-") if self.track.startswith("camera-") else None
+
+    @property
+    def segment(self) -> int | None:
+        return None if self.track == DBC_TRACK else int(self.path.split("/")[1])
+
+
+def camera_track(camera: str) -> str:
+    return f"camera-{camera}"
+
+
+def segment_path(segment: int, track: str) -> str:
+    return f"segments/{segment:05d}/{track}.mcap"
+
+
+class Bus(Document):
+    number: Annotated[int, Field(ge=0, le=255)]
+    dbc: FilePath | None = None
+
+
+class SignalRule(Document):
+    """A driving signal is `gain` times the sum of some DBC signals, plus `offset`."""
+
+    bus: Name
+    terms: Annotated[tuple[Text, ...], Field(min_length=1)]
+    gain: float = 1.0
+    offset: float = 0.0
+
+
+class Vehicle(Document):
+    """What a reader needs of the car's profile. Device addresses, passwords and privacy zones stay in the car."""
+
+    model: Text = ""
+    wheelbase_m: Annotated[float, Field(gt=0)] | None = None
+    steering_ratio: Annotated[float, Field(gt=0)] | None = None
+    steering_unit: Literal["rad", "normalised"] = "rad"
+    buses: dict[Name, Bus] = {}
+    signals: dict[Name, SignalRule] = {}
+
+    @model_validator(mode="after")
+    def _signals_have_a_dbc(self) -> Self:
+        for name, rule in self.signals.items():
+            if rule.bus not in self.buses or self.buses[rule.bus].dbc is None:
+                raise ValueError(f"{name} is read from the bus {rule.bus}, which has no DBC")
+        return self
+
+
+class Camera(Document):
+    width: Annotated[int, Field(gt=0, le=16384)]
+    height: Annotated[int, Field(gt=0, le=16384)]
+
+
+class Manifest(Document):
+    format_version: Literal[1] = 1
+    id: UUID = Field(default_factory=uuid4)
+    drive_id: UUID = Field(default_factory=uuid4)
+    """Shared by every import, replay and clip of one drive, which keeps them all in one dataset split."""
+    name: Text = ""
+    origin: Literal["recorded", "imported", "replayed"] = "recorded"
+    simulated: bool = False
+    state: Literal["open", "closed", "recovered"] = "open"
+    """`recovered`: the logger died with the run open, and up to its last second is missing."""
+    vehicle_name: Text = ""
+    driver: Text = ""
+    logger_version: Text = __version__
+    model_version: int | None = None
+    """The model that ran in the car during the drive."""
+    vehicle: Vehicle = Vehicle()
+    cameras: dict[Name, Camera] = {}
+    files: Annotated[tuple[SealedFile, ...], Field(max_length=MAX_FILES)] = ()
+
+    @model_validator(mode="after")
+    def _paths_are_unique(self) -> Self:
+        if len({file.path for file in self.files}) < len(self.files):
+            raise ValueError("a file is listed twice")
+        return self
+
+    def stream_counts(self) -> dict[str, int]:
+        counts: dict[str, int] = {}
+        for file in self.files:
+            for stream, count in file.streams.items():
+                counts[stream] = counts.get(stream, 0) + count
+        return dict(sorted(counts.items()))

@@ -1,0 +1,209 @@
+"""Reads a run. Every time that it gives is run time."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+
+from vehiclelogger.canbus import packing
+from vehiclelogger.canbus.frames import CanFrames
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.runs import records
+from vehiclelogger.runs.header import RunHeader
+from vehiclelogger.runs.manifest import SIGNALS_TRACK, SealedFile, camera_track
+from vehiclelogger.runs.messages import (
+    CAN_STREAM,
+    EVENT_STREAM,
+    GPS_STREAM,
+    EncodedPicture,
+    Event,
+    Fix,
+    Picture,
+    Record,
+    Samples,
+)
+from vehiclelogger.runs.segment import DamagedSegmentError, read_segment
+from vehiclelogger.runs.video import VideoDecoder, is_keyframe
+from vehiclelogger.units import NS_PER_S
+
+if TYPE_CHECKING:
+    from cantools.database.can import Database
+
+StoredMessage = CanFrames | Samples | Fix | EncodedPicture | Event | Record
+
+_EARLIEST_NS, _LATEST_NS = -(2**62), 2**62
+# A file's range is in arrival time, from which run time differs by a source's latency and delays.
+_RANGE_MARGIN_NS = 10 * NS_PER_S
+
+
+class Series(NamedTuple):
+    time_ns: NDArray[np.int64]
+    values: NDArray[np.float64]
+
+
+class Run:
+    """`locate` says where a file of the manifest lies. Files that are not there, pending or withheld, are left out."""
+
+    def __init__(self, header: RunHeader, locate: Callable[[SealedFile], Path]) -> None:
+        self.header = header
+        self.manifest, self.timing, self.calibration = header.manifest, header.timing, header.calibration
+        self.locate = locate
+
+    @classmethod
+    def open(cls, folder: Path | str) -> "Run":
+        return cls(RunHeader.load(Path(folder)), lambda file: Path(folder, file.path))
+
+    def files(self, track: str | None = None) -> list[SealedFile]:
+        """The files at hand, in order of time."""
+        chosen = (file for file in self.manifest.files if track in (None, file.track))
+        return sorted((file for file in chosen if self.locate(file).is_file()), key=lambda file: file.path)
+
+    def signal(self, name: str) -> Series:
+        """A numeric stream such as `steering`, or any signal of the run's DBCs as `[BUS/]MESSAGE.SIGNAL`."""
+        return self.signals([name])[name]
+
+    def signals(self, names: Iterable[str]) -> dict[str, Series]:
+        """Several signals, in one pass over the files."""
+        names = list(names)
+        stored = self.manifest.stream_counts()
+        decoders = {name: self._dbc_decoder(name) for name in names if name not in stored}
+        pieces: dict[str, list[Series]] = {name: [] for name in names}
+        for message in self._read(SIGNALS_TRACK, {*names, CAN_STREAM} if decoders else set(names)):
+            if isinstance(message, Samples):
+                pieces[message.stream].append(Series(message.time_ns, message.values))
+            elif isinstance(message, CanFrames) and CAN_STREAM not in pieces:
+                for name, decode in decoders.items():
+                    pieces[name].append(decode(message))
+            else:
+                raise FleetloopError(f"Not all of {', '.join(names)} are numeric streams.")
+        return {name: _joined(series) for name, series in pieces.items()}
+
+    def can(self) -> Iterator[CanFrames]:
+        """All buses' frames in order of time, a segment at a time."""
+        for file in self.files(SIGNALS_TRACK):
+            if batches := [item for item in self.read_file(file, {CAN_STREAM}) if isinstance(item, CanFrames)]:
+                frames = CanFrames.join(batches)
+                yield frames[np.argsort(frames.time_ns, kind="stable")]
+
+    def gps(self) -> list[Fix]:
+        return [item for item in self._read(SIGNALS_TRACK, {GPS_STREAM}) if isinstance(item, Fix)]
+
+    def events(self) -> list[Event]:
+        return [item for item in self._read(SIGNALS_TRACK, {EVENT_STREAM}) if isinstance(item, Event)]
+
+    def camera(self, name: str | None = None) -> str:
+        """Check a camera's name, or pick the one that looks ahead."""
+        cameras = list(self.manifest.cameras)
+        if name is None and cameras:
+            return "front" if "front" in cameras else cameras[0]
+        if name is None or name not in cameras:
+            known = f"Its cameras are {', '.join(cameras)}." if cameras else "It was recorded without video."
+            raise FleetloopError(f"The run has no camera{f' {name}' if name else ''}. {known}")
+        return name
+
+    def encoded_pictures(
+        self, camera: str | None = None, start_ns: int = _EARLIEST_NS, end_ns: int = _LATEST_NS
+    ) -> Iterator[EncodedPicture]:
+        """From the keyframe that the picture at `start_ns` needs, up to but not including `end_ns`."""
+        for file in self.files(camera_track(self.camera(camera))):
+            first_ns, last_ns = file.start_ns - self.timing.origin_ns, file.end_ns - self.timing.origin_ns
+            if first_ns - _RANGE_MARGIN_NS < end_ns and last_ns + _RANGE_MARGIN_NS >= start_ns:
+                pictures = [item for item in self.read_file(file) if isinstance(item, EncodedPicture)]
+                wanted = [index for index, picture in enumerate(pictures) if start_ns <= picture.time_ns < end_ns]
+                if wanted:
+                    first = next((i for i in range(wanted[0], 0, -1) if is_keyframe(pictures[i].data)), 0)
+                    yield from pictures[first : wanted[-1] + 1]
+
+    def pictures(
+        self, camera: str | None = None, start_ns: int = _EARLIEST_NS, end_ns: int = _LATEST_NS
+    ) -> Iterator[Picture]:
+        """The decoded frames from `start_ns` up to but not including `end_ns`."""
+        decoder = VideoDecoder()
+        for encoded in self.encoded_pictures(camera, start_ns, end_ns):
+            frame = decoder.decode(encoded.data)
+            if frame is not None and encoded.time_ns >= start_ns:
+                yield Picture(encoded.camera, encoded.clock, encoded.time_ns, encoded.stamp_ns, frame)
+
+    def read_file(self, file: SealedFile, streams: set[str] | None = None) -> list[StoredMessage]:
+        """One file's messages, stream by stream. A stream's frames or samples come as one batch for each clock."""
+        if streams is not None and streams.isdisjoint(file.streams):
+            return []
+        groups: defaultdict[tuple[str, str], list[Record]] = defaultdict(list)
+        with _reading(path := self.locate(file)):
+            for record in read_segment(path):
+                if streams is None or record.stream in streams:
+                    groups[record.stream, record.clock].append(record)
+            return [message for group in groups.values() for message in self._messages(group)]
+
+    @cached_property
+    def databases(self) -> dict[str, "Database"]:
+        """Each bus's DBC, by the bus's name. Replace one to decode the run with a corrected DBC."""
+        from vehiclelogger.runs.signals import load_databases  # cantools takes a while to load.
+
+        files = {file.path: file for file in self.manifest.files}
+        return load_databases(self.manifest.vehicle, lambda path: self.locate(files[path]))
+
+    def _read(self, track: str, streams: set[str]) -> Iterator[StoredMessage]:
+        for file in self.files(track):
+            yield from self.read_file(file, streams)
+
+    def _messages(self, group: list[Record]) -> list[StoredMessage]:
+        clock, schema = group[0].clock, group[0].schema.name
+        if schema in (records.CAN_BATCH.name, records.NUMBER.name):
+            batch = (
+                records.to_samples(group)
+                if schema == records.NUMBER.name
+                else CanFrames.join([packing.unpack(record.data, clock) for record in group])
+            )
+            return [replace(batch, time_ns=self.timing.run_times(clock, batch.time_ns, batch.stamp_ns))]
+        arrivals, stamps = np.array([(record.time_ns, record.stamp_ns) for record in group], np.int64).T
+        times = self.timing.run_times(clock, arrivals, stamps).tolist()
+        convert = _CONVERTERS.get(schema, _unchanged)
+        return [convert(replace(record, time_ns=time_ns)) for record, time_ns in zip(group, times, strict=True)]
+
+    def _dbc_decoder(self, name: str) -> Callable[[CanFrames], Series]:
+        from vehiclelogger.runs.signals import find_on_buses
+
+        if "." not in name:
+            streams = ", ".join(self.manifest.stream_counts()) or "none"
+            raise FleetloopError(f"The run has no stream {name}. Its streams are: {streams}.")
+        decode = find_on_buses(self.manifest.vehicle, self.databases, name)
+
+        def series(frames: CanFrames) -> Series:
+            decoded = decode(frames)
+            return Series(frames.time_ns[decoded.rows], decoded.values)
+
+        return series
+
+
+def _unchanged(record: Record) -> Record:
+    return record
+
+
+_CONVERTERS: dict[str, Callable[[Record], StoredMessage]] = {
+    records.VIDEO.name: records.to_picture,
+    records.LOCATION.name: records.to_fix,
+    records.EVENT.name: records.to_event,
+}
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, OverflowError, DecodeError) as error:
+        raise DamagedSegmentError(f"{path} holds a message that cannot be read ({error}).") from error
+
+
+def _joined(pieces: list[Series]) -> Series:
+    time_ns = np.concatenate([np.empty(0, np.int64), *(piece.time_ns for piece in pieces)])
+    values = np.concatenate([np.empty(0), *(piece.values for piece in pieces)])
+    order = np.argsort(time_ns, kind="stable")
+    return Series(time_ns[order], values[order])

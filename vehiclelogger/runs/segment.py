@@ -1,0 +1,115 @@
+"""One MCAP file of a run. A record's arrival is MCAP's log time, and its stamp is the publish time."""
+
+import contextlib
+import os
+import struct
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import zstandard
+from mcap import records as mcap
+from mcap.exceptions import McapError
+from mcap.stream_reader import CRCValidationError, StreamReader
+from mcap.writer import CompressionType, IndexType, Writer
+
+from vehiclelogger import __version__
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.files import sha256_of
+from vehiclelogger.runs.manifest import SealedFile
+from vehiclelogger.runs.messages import LOGGER_CLOCK, Record, Schema
+from vehiclelogger.runs.records import extent
+
+_MAX_RECORD_BYTES = 256 * 2**20
+_DAMAGE = (McapError, CRCValidationError, struct.error, zstandard.ZstdError, ValueError, KeyError)
+_NO_SCHEMA = mcap.Schema(id=0, name="", encoding="", data=b"")
+
+
+class DamagedSegmentError(FleetloopError):
+    pass
+
+
+class SegmentWriter:
+    def __init__(self, path: Path, *, compress: bool) -> None:
+        self._path = path
+        self._file = path.open("wb")
+        self._mcap = Writer(
+            self._file,
+            compression=CompressionType.ZSTD if compress else CompressionType.NONE,
+            # Chunks are under a second long, so an index of chunks is enough to seek by.
+            index_types=IndexType.CHUNK,
+        )
+        self._mcap.start(library=f"fleetloop {__version__}")
+        self._schemas: dict[Schema, int] = {}
+        self._channels: dict[tuple[str, str, str], int] = {}
+        self._counts: Counter[str] = Counter()
+        self._start_ns, self._end_ns = 2**63, -(2**63)
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            # MCAP's times are unsigned, and a device's clock may read less than zero.
+            self._mcap.add_message(self._channel(record), record.time_ns, record.data, record.stamp_ns % 2**64)
+            count, start_ns, end_ns = extent(record)
+            self._counts[record.stream] += count
+            self._start_ns, self._end_ns = min(self._start_ns, start_ns), max(self._end_ns, end_ns)
+
+    def end_chunk(self, *, to_disk: bool) -> None:
+        """Make the records so far a chunk, which can be read whatever happens to the rest of the file."""
+        self._mcap.flush()
+        if to_disk:
+            os.fdatasync(self._file.fileno())
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._counts
+
+    def seal(self, path_in_run: str) -> SealedFile:
+        with self._file:
+            self._mcap.finish()
+            self._file.flush()
+            os.fsync(self._file.fileno())
+        return SealedFile(
+            path=path_in_run,
+            sha256=sha256_of(self._path),
+            size=self._path.stat().st_size,
+            start_ns=self._start_ns,
+            end_ns=self._end_ns,
+            streams=dict(self._counts),
+        )
+
+    def abandon(self) -> None:
+        """Close the file as it is, for recovery to make the best of."""
+        with contextlib.suppress(OSError):
+            self._file.close()
+
+    def _channel(self, record: Record) -> int:
+        schema = record.schema
+        key = record.stream, record.clock, schema.name
+        if key not in self._channels:
+            if schema not in self._schemas:
+                self._schemas[schema] = self._mcap.register_schema(schema.name, schema.encoding, schema.data)
+            self._channels[key] = self._mcap.register_channel(
+                record.stream, schema.message_encoding, self._schemas[schema], {"clock": record.clock}
+            )
+        return self._channels[key]
+
+
+def read_segment(path: Path) -> Iterator[Record]:
+    """Yield records in the order written. A cut or damaged file yields its whole chunks, then raises."""
+    schemas = {0: _NO_SCHEMA}
+    channels: dict[int, tuple[str, str, Schema]] = {}
+    with path.open("rb") as file:
+        try:
+            for item in StreamReader(file, validate_crcs=True, record_size_limit=_MAX_RECORD_BYTES).records:
+                if isinstance(item, mcap.Message):
+                    stream, clock, schema = channels[item.channel_id]
+                    stamp_ns = item.publish_time if item.publish_time < 2**63 else item.publish_time - 2**64
+                    yield Record(stream, clock, item.log_time, stamp_ns, schema, item.data)
+                elif isinstance(item, mcap.Schema):
+                    schemas[item.id] = item
+                elif isinstance(item, mcap.Channel):
+                    found = schemas[item.schema_id]
+                    schema = Schema(found.name, found.encoding, found.data, item.message_encoding)
+                    channels[item.id] = item.topic, item.metadata.get("clock", LOGGER_CLOCK), schema
+        except _DAMAGE as error:
+            raise DamagedSegmentError(f"{path} is cut off or damaged. Restore it from a copy.") from error

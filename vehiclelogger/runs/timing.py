@@ -1,0 +1,51 @@
+"""The mappings from each device's clock to run time, and from run time to UTC."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vehiclelogger.runs.manifest import Document, Nanoseconds, Text
+
+
+class ClockMap(Document):
+    """Moves one device's stamps onto the logger's clock."""
+
+    latency_ns: Nanoseconds = 0
+    """The least time from an event to its arrival."""
+    knots: tuple[tuple[Nanoseconds, Nanoseconds], ...] = ()
+    """(arrival, offset to add to a stamp), joined by straight lines. They are keyed by arrival because a device's
+    clock may jump back. With no knots, arrival times stand as they are."""
+    jitter_ns: Nanoseconds = 0
+    """The typical wait beyond the latency of a second's fastest message: a measure of how good the fit is."""
+
+    def logger_time(self, time_ns: NDArray[np.int64], stamp_ns: NDArray[np.int64]) -> NDArray[np.int64]:
+        if not self.knots:
+            return time_ns - self.latency_ns
+        arrivals, offsets = np.array(self.knots, np.int64).T
+        # Offsets reach 1e18, where a float has no nanoseconds left: only the change since a knot is a float.
+        slopes = np.append(np.diff(offsets) / np.maximum(np.diff(arrivals), 1), 0.0)
+        knot = np.maximum(np.searchsorted(arrivals, time_ns, side="right") - 1, 0)
+        drift = np.rint(slopes[knot] * np.maximum(time_ns - arrivals[knot], 0)).astype(np.int64)
+        mapped: NDArray[np.int64] = stamp_ns + offsets[knot] + drift
+        # Nothing happens after it has arrived; this bounds the harm of stamps that the fit never saw.
+        return np.minimum(mapped, time_ns) - self.latency_ns
+
+
+class Utc(Document):
+    start_ns: Nanoseconds
+    """UTC at run time 0."""
+    source: Literal["gnss", "gptp", "system", "log"]
+
+
+class Timing(Document):
+    origin_ns: Nanoseconds
+    """The logger's clock at run time 0."""
+    clocks: dict[Text, ClockMap] = {}
+    utc: Utc | None = None
+
+    def run_times(self, clock: str, time_ns: NDArray[np.int64], stamp_ns: NDArray[np.int64]) -> NDArray[np.int64]:
+        return self.clocks.get(clock, _AS_ARRIVED).logger_time(time_ns, stamp_ns) - self.origin_ns
+
+
+_AS_ARRIVED = ClockMap()

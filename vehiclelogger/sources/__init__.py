@@ -1,0 +1,1 @@
+"""The sensors, each behind one small interface."""

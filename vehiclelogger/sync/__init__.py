@@ -1,0 +1,1 @@
+"""The car's side of the platform: enrolment, uploads and model updates."""

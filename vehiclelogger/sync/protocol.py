@@ -1,0 +1,91 @@
+"""What car and platform say to each other. Both sides import these models.
+
+Every path lies under `API_PREFIX`; all but `enrol` need `Authorization: Bearer TOKEN`.
+
+    POST enrol                    EnrolRequest -> Enrolment
+    POST report                   Report       -> Instructions
+    PUT  runs/ID                  RunHeader    -> RunState      as often as the run grows
+    POST runs/ID/uploads          FileRef      -> UploadPlan    starts or resumes an upload
+    POST runs/ID/uploads/finish   FileRef      -> RunState      the platform verifies it afterwards
+    GET  trust/metadata/NAME      TUF metadata for this car: N.root.json, timestamp.json, snapshot.json, targets.json
+    GET  trust/targets/PATH       the bundle that the metadata names
+
+A refusal is `{"detail": "one line"}` with a 4xx status.
+"""
+
+from typing import Annotated, Literal
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from vehiclelogger.runs.manifest import FilePath, Text
+
+API_PREFIX = "api/car/"
+PART_BYTES = 8 * 2**20
+
+MODEL_TARGET = "model.bundle"
+"""The one target in a car's TUF metadata, with an `Assignment` as its `custom` field; absent until one is assigned."""
+
+Count = Annotated[int, Field(ge=0, lt=2**62)]
+ModelVersion = Annotated[int, Field(gt=0, lt=2**31)]
+
+
+class Wire(BaseModel):
+    """Unknown fields are ignored, so that either side can be upgraded first."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class EnrolRequest(Wire):
+    code: Text
+    logger_version: Text
+
+
+class Enrolment(Wire):
+    vehicle_id: UUID
+    vehicle_name: str
+    token: str
+    root: str
+    """The TUF root metadata, which the car pins."""
+
+
+class Report(Wire):
+    logger_version: Text
+    parked: bool
+    model_version: ModelVersion | None = None
+    update_problem: Annotated[str, Field(max_length=1000)] = ""
+    """Why the car does not run the model that it was assigned."""
+    pending_files: Count = 0
+    pending_bytes: Count = 0
+
+
+class FileRef(Wire):
+    path: FilePath
+
+
+class Instructions(Wire):
+    resend: list[UUID] = []
+    """Runs of which the platform lacks a file. The car declares them again, and sends what it still has."""
+
+
+class RunState(Wire):
+    files: dict[str, Literal["missing", "verifying", "confirmed"]]
+    """By path. A file whose hash proved wrong is `missing` again."""
+
+
+class Part(Wire):
+    offset: int
+    size: int
+    url: str
+    """Presigned for one PUT of exactly these bytes."""
+
+
+class UploadPlan(Wire):
+    parts: list[Part]
+    """Only those that the store does not hold yet."""
+
+
+class Assignment(Wire):
+    vehicle_id: UUID
+    model_version: ModelVersion
+    mode: Literal["shadow"] = "shadow"
