@@ -1,0 +1,1 @@
+"""The services that `fleetloop serve` runs on one machine."""

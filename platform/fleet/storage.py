@@ -1,0 +1,41 @@
+"""This process's connection to the object store."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from pipelines.store import Store
+from vehiclelogger.errors import FleetloopError
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+
+@cache
+def store() -> Store:
+    return Store.from_environment()
+
+
+@cache
+def s3() -> "S3Client":
+    return store().client()
+
+
+def forget_store() -> None:
+    """Read the environment afresh at the next use."""
+    store.cache_clear()
+    s3.cache_clear()
+
+
+def store_origins() -> list[str]:
+    """Where presigned URLs point; nowhere if no store is set."""
+    try:
+        chosen = store()
+    except FleetloopError:
+        return []
+    if chosen.endpoint_url:
+        url = urlsplit(chosen.endpoint_url)
+        return [f"{url.scheme}://{url.netloc}"]
+    hosts = ["s3.amazonaws.com", f"s3.{chosen.region}.amazonaws.com"]
+    # boto3 moves a bucket's name from the host into the path when it has dots, which certificates do not cover.
+    return [f"https://{host}" if "." in chosen.bucket else f"https://{chosen.bucket}.{host}" for host in hosts]
