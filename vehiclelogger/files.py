@@ -1,5 +1,6 @@
-"""Writes that survive a power cut."""
+"""Writes that survive a power cut, and locks that end with their holder."""
 
+import fcntl
 import hashlib
 import os
 import tempfile
@@ -49,3 +50,27 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Lock:
+    """A lock between processes on a file or folder. The system releases it when its holder dies."""
+
+    def __init__(self, path: Path, *, shared: bool = False, wait: bool = True) -> None:
+        """Without `wait`, raises BlockingIOError if another holds it."""
+        self._descriptor: int | None = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDONLY | os.O_CREAT, 0o644)
+        try:
+            fcntl.flock(self._descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+        except OSError:
+            self.release()
+            raise
+
+    def release(self) -> None:
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            os.close(descriptor)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self.release()

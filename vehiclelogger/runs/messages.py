@@ -23,6 +23,7 @@ CAN_STREAM = "can"
 GPS_STREAM = "gps"
 EVENT_STREAM = "events"
 CAMERA_PREFIX = "camera/"
+SHADOW_PREFIX = "shadow/"
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,9 +29,10 @@ from vehiclelogger.runs.messages import (
     Record,
     Samples,
 )
+from vehiclelogger.runs.recovery import recover
 from vehiclelogger.runs.segment import DamagedSegmentError, read_segment
+from vehiclelogger.runs.timing import MAX_DELAY_NS
 from vehiclelogger.runs.video import VideoDecoder, is_keyframe
-from vehiclelogger.units import NS_PER_S
 
 if TYPE_CHECKING:
     from cantools.database.can import Database
@@ -39,8 +40,6 @@ if TYPE_CHECKING:
 StoredMessage = CanFrames | Samples | Fix | EncodedPicture | Event | Record
 
 _EARLIEST_NS, _LATEST_NS = -(2**62), 2**62
-# A file's range is in arrival time, from which run time differs by a source's latency and delays.
-_RANGE_MARGIN_NS = 10 * NS_PER_S
 
 
 class Series(NamedTuple):
@@ -58,7 +57,17 @@ class Run:
 
     @classmethod
     def open(cls, folder: Path | str) -> "Run":
-        return cls(RunHeader.load(Path(folder)), lambda file: Path(folder, file.path))
+        """Open a run's folder. One that a dead logger left open is recovered first, in place."""
+        header = RunHeader.load(Path(folder))
+        if header.manifest.state == "open":
+            try:
+                recover(Path(folder))
+            except OSError as error:
+                raise FleetloopError(
+                    f"{folder} must be recovered: {error.strerror}. Copy it to a sound disk."
+                ) from error
+            header = RunHeader.load(Path(folder))
+        return cls(header, lambda file: Path(folder, file.path))
 
     def files(self, track: str | None = None) -> list[SealedFile]:
         """The files at hand, in order of time."""
@@ -114,7 +123,8 @@ class Run:
         """From the keyframe that the picture at `start_ns` needs, up to but not including `end_ns`."""
         for file in self.files(camera_track(self.camera(camera))):
             first_ns, last_ns = file.start_ns - self.timing.origin_ns, file.end_ns - self.timing.origin_ns
-            if first_ns - _RANGE_MARGIN_NS < end_ns and last_ns + _RANGE_MARGIN_NS >= start_ns:
+            # The range is of arrivals, which follow the pictures by a latency and a delay.
+            if first_ns - 2 * MAX_DELAY_NS < end_ns and last_ns + MAX_DELAY_NS >= start_ns:
                 pictures = [item for item in self.read_file(file) if isinstance(item, EncodedPicture)]
                 wanted = [index for index, picture in enumerate(pictures) if start_ns <= picture.time_ns < end_ns]
                 if wanted:

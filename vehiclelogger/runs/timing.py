@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vehiclelogger.runs.manifest import Document, Nanoseconds, Text
+from vehiclelogger.units import NS_PER_S
+
+MAX_DELAY_NS = 5 * NS_PER_S
 
 
 class ClockMap(Document):
@@ -28,8 +31,9 @@ class ClockMap(Document):
         knot = np.maximum(np.searchsorted(arrivals, time_ns, side="right") - 1, 0)
         drift = np.rint(slopes[knot] * np.maximum(time_ns - arrivals[knot], 0)).astype(np.int64)
         mapped: NDArray[np.int64] = stamp_ns + offsets[knot] + drift
-        # Nothing happens after it has arrived; this bounds the harm of stamps that the fit never saw.
-        return np.minimum(mapped, time_ns) - self.latency_ns
+        # A stamp that puts an event after its arrival, or long before, is wrong: the arrival is then the better guess.
+        plausible = (mapped <= time_ns) & (mapped >= time_ns - MAX_DELAY_NS)
+        return np.where(plausible, mapped, time_ns) - self.latency_ns
 
 
 class Utc(Document):

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from vehiclelogger.canbus.frames import CanFrames
-from vehiclelogger.files import make_folder, sha256_of, sync, write_atomically
+from vehiclelogger.files import Lock, make_folder, sha256_of, sync, write_atomically
 from vehiclelogger.runs import video
 from vehiclelogger.runs.header import MANIFEST, RunHeader, save_document
 from vehiclelogger.runs.manifest import (
@@ -23,6 +23,7 @@ from vehiclelogger.runs.manifest import (
 )
 from vehiclelogger.runs.messages import EncodedPicture, Message, Picture, Samples
 from vehiclelogger.runs.records import to_records
+from vehiclelogger.runs.recovery import seal_unlisted
 from vehiclelogger.runs.segment import SegmentWriter
 from vehiclelogger.runs.signals import SignalDecoder, load_databases
 from vehiclelogger.units import NS_PER_MS, NS_PER_S
@@ -48,11 +49,14 @@ class RunWriter:
         self.origin_ns = header.timing.origin_ns
         self.live = live
         self._lock = threading.Lock()
-        self._tracks: dict[str, _Track] = {}
+        make_folder(folder)
         dbcs = tuple(_write_dbc(folder, path, content) for path, content in (dbc_files or {}).items())
         self.manifest = header.manifest.model_copy(update={"files": dbcs, "state": "open"})
         self.databases = load_databases(self.manifest.vehicle, folder.joinpath)
-        self._tracks[SIGNALS_TRACK] = _SignalsTrack(self, SignalDecoder(self.manifest.vehicle, self.databases))
+        decoder = SignalDecoder(self.manifest.vehicle, self.databases)
+        self._tracks: dict[str, _Track] = {SIGNALS_TRACK: _SignalsTrack(self, decoder)}
+        # Held until the end, it tells recovery that the run is open for a good reason.
+        self._writing = Lock(folder)
         header.model_copy(update={"manifest": self.manifest}).save(folder)
 
     def write(self, message: Message) -> None:
@@ -72,9 +76,12 @@ class RunWriter:
             self._tracks[track].abandon()
 
     def close(self) -> Manifest:
-        for track in self._tracks.values():
-            track.seal()
-        self.update_manifest(state="closed")
+        with self._writing:
+            for track in self._tracks.values():
+                track.seal()
+            for file in seal_unlisted(self.folder, self.manifest):
+                self.update_manifest(add_file=file)
+            self.update_manifest(state="closed")
         return self.manifest
 
     def update_manifest(self, *, add_file: SealedFile | None = None, **changes: Any) -> None:
@@ -95,6 +102,7 @@ class RunWriter:
         else:
             for track in self._tracks.values():
                 track.abandon()
+            self._writing.release()
 
 
 def _write_dbc(folder: Path, path: str, content: bytes) -> SealedFile:
