@@ -1,0 +1,1 @@
+"""Runs on the platform: upload, ingest and review."""

@@ -1,0 +1,136 @@
+from typing import Self
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from fleet.vehicles.models import Vehicle
+from pipelines.store import run_file_key
+from vehiclelogger.runs.header import RunHeader
+
+
+class Drive(models.Model):
+    """A source drive with its imports, replays and clips, which all share one place in the dataset splits."""
+
+    class Split(models.TextChoices):
+        TRAIN = "train"
+        VALIDATION = "validation"
+        TEST = "test"
+
+    id = models.UUIDField(primary_key=True)
+    pinned_split = models.CharField(max_length=10, choices=Split, blank=True)
+    stretches = models.JSONField(null=True, blank=True, help_text="Null until training fixes the split for good.")
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+    @property
+    def fixed_splits(self) -> list[str]:
+        used = {stretch["split"] for stretch in self.stretches or ()}
+        return [split for split in self.Split.values if split in used]
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def accepted(self) -> Self:
+        """The runs that training may use: accepted, with every file confirmed."""
+        return self.filter(review=Run.Review.ACCEPTED, state=Run.State.READY)
+
+
+class Run(models.Model):
+    class State(models.TextChoices):
+        UPLOADING = "uploading"
+        READY = "ready"  # The run has ended, and every file is confirmed.
+
+    class Review(models.TextChoices):
+        PENDING = "pending", "To review"
+        ACCEPTED = "accepted"
+        REJECTED = "rejected"
+
+    id = models.UUIDField(primary_key=True)
+    vehicle = models.ForeignKey(Vehicle, models.PROTECT, null=True, blank=True, related_name="runs")
+    drive = models.ForeignKey(Drive, models.PROTECT, related_name="runs")
+    header_json = models.JSONField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    # Copied from the header, to list and filter by.
+    name = models.CharField(max_length=200, blank=True, db_index=True)
+    rig = models.CharField(max_length=16, db_index=True)
+    rig_label = models.TextField(blank=True)
+    simulated = models.BooleanField(default=False)
+    duration_ns = models.BigIntegerField(default=0)
+    started_at = models.DateTimeField(null=True, blank=True)
+
+    state = models.CharField(max_length=10, choices=State, default=State.UPLOADING)
+    review = models.CharField(max_length=10, choices=Review, default=Review.PENDING)
+    reviewed_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="+")
+    reviewed_at = models.DateTimeField(null=True, blank=True)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-created_at", "id"]
+        indexes = [
+            models.Index(fields=["-created_at", "id"]),
+            models.Index(fields=["review", "-created_at"]),
+            models.Index(fields=["vehicle", "-created_at"]),
+        ]
+        permissions = [("review_run", "Can accept and reject runs")]
+
+    def __str__(self) -> str:
+        return self.name or f"Run {self.short_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("runs:detail", args=[self.id])
+
+    @property
+    def short_id(self) -> str:
+        return str(self.id)[:8]
+
+    @property
+    def header(self) -> RunHeader:
+        return RunHeader.model_validate(self.header_json)
+
+
+class RunFile(models.Model):
+    """Where one file of a run's manifest stands on its way into the store."""
+
+    class State(models.TextChoices):
+        MISSING = "missing"
+        VERIFYING = "verifying"
+        CONFIRMED = "confirmed"
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="files")
+    path = models.CharField(max_length=100)
+    sha256 = models.CharField(max_length=64)
+    size = models.PositiveBigIntegerField()
+
+    state = models.CharField(max_length=10, choices=State, default=State.MISSING, db_index=True)
+    staging_key = models.CharField(max_length=200, blank=True, help_text="New for each upload.")
+    upload_id = models.TextField(blank=True, help_text="The store's name for the multipart upload under way.")
+    queued_at = models.DateTimeField(null=True, blank=True)
+    leased_until = models.DateTimeField(null=True, blank=True, help_text="A worker has the file until then.")
+    attempts = models.PositiveIntegerField(default=0, help_text="Only the latest attempt may publish its result.")
+    confirmed_at = models.DateTimeField(null=True, blank=True, help_text="Stays set if the file is lost afterwards.")
+
+    problem = models.TextField(blank=True)
+    preview = models.JSONField(null=True, blank=True)
+    playable = models.BooleanField(default=False, help_text="An MP4 and a thumbnail were made from it.")
+
+    class Meta:
+        ordering = ["path"]
+        constraints = [models.UniqueConstraint(fields=["run", "path"], name="one_file_a_path")]
+
+    def __str__(self) -> str:
+        return self.path
+
+    @property
+    def key(self) -> str:
+        return run_file_key(self.run_id, self.sha256)
+
+    @property
+    def video_key(self) -> str:
+        return f"previews/{self.run_id}/{self.sha256}.mp4"
+
+    @property
+    def thumbnail_key(self) -> str:
+        return f"previews/{self.run_id}/{self.sha256}.jpg"

@@ -1,0 +1,56 @@
+"""How pages and commands spell durations, sizes and times."""
+
+from datetime import datetime, timedelta
+
+from django import template
+from django.template.defaultfilters import filesizeformat
+from django.utils import dateformat, timezone
+from django.utils.html import format_html
+from django.utils.timesince import timesince
+
+from vehiclelogger.units import NS_PER_S
+
+register = template.Library()
+
+NOTHING = "\N{EN DASH}"
+
+
+@register.filter
+def duration(value: float | timedelta | None) -> str:
+    """Seconds, as `42 s`, `3 min 20 s` or `1 h 5 min`."""
+    if value is None:
+        return NOTHING
+    minutes, seconds = divmod(round(value.total_seconds() if isinstance(value, timedelta) else value), 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = [(hours, "h"), (minutes, "min")] if hours else [(minutes, "min"), (seconds, "s")]
+    return " ".join(f"{count} {unit}" for count, unit in parts if count) or "0 s"
+
+
+@register.filter
+def duration_ns(value: int | None) -> str:
+    return duration(None if value is None else value / NS_PER_S)
+
+
+@register.filter
+def size(value: int | None) -> str:
+    return NOTHING if value is None else filesizeformat(value)
+
+
+@register.filter
+def when(value: datetime | None) -> str:
+    """A date and time, which the browser rewrites in its own time zone."""
+    if value is None:
+        return NOTHING
+    return format_html('<time datetime="{}" data-local>{}</time>', value.isoformat(), _spelt(value))
+
+
+@register.filter
+def ago(value: datetime | None) -> str:
+    if value is None:
+        return "never"
+    text = "just now" if timezone.now() - value < timedelta(minutes=1) else f"{timesince(value, depth=1)} ago"
+    return format_html('<time datetime="{}" title="{}">{}</time>', value.isoformat(), _spelt(value), text)
+
+
+def _spelt(value: datetime) -> str:
+    return dateformat.format(timezone.localtime(value), "j M Y, H:i T")

@@ -1,0 +1,1 @@
+"""The cars: enrolment, their tokens, and what they last reported."""

@@ -1,0 +1,28 @@
+"""Enrolment codes, which people type, and tokens, which cars keep. The database holds only their hashes."""
+
+import hashlib
+import re
+import secrets
+
+# Crockford's base 32, which has no letter that looks like a digit.
+_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_LOOKALIKES = str.maketrans("OIL", "011")
+
+
+def new_code() -> str:
+    """80 random bits in four groups."""
+    return "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(4))
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def hash_code(code: str) -> str:
+    """Letter case, dashes and spaces do not matter."""
+    return hash_token(re.sub(r"[\W_]", "", code).upper().translate(_LOOKALIKES))
+
+
+def hash_token(token: str) -> str:
+    # Unlike a password, a random secret needs no salt and no slow hash.
+    return hashlib.sha256(token.encode()).hexdigest()

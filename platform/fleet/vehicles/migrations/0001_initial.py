@@ -1,0 +1,35 @@
+import uuid
+
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="Vehicle",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ("name", models.CharField(max_length=64, unique=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("rig", models.CharField(blank=True, help_text="That of its latest run.", max_length=16)),
+                ("code_hash", models.CharField(blank=True, db_index=True, max_length=64)),
+                ("code_expires_at", models.DateTimeField(blank=True, null=True)),
+                ("token_hash", models.CharField(blank=True, db_index=True, max_length=64)),
+                ("enrolled_at", models.DateTimeField(blank=True, null=True)),
+                ("last_seen", models.DateTimeField(blank=True, null=True)),
+                ("logger_version", models.CharField(blank=True, max_length=200)),
+                ("parked", models.BooleanField(default=True)),
+                ("model_version", models.PositiveIntegerField(blank=True, null=True)),
+                ("update_problem", models.TextField(blank=True)),
+                ("pending_files", models.PositiveBigIntegerField(default=0)),
+                ("pending_bytes", models.PositiveBigIntegerField(default=0)),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+    ]

@@ -1,0 +1,38 @@
+import uuid
+from datetime import timedelta
+
+from django.db import models
+from django.utils import timezone
+
+ONLINE_FOR = timedelta(minutes=2)
+
+
+class Vehicle(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    name = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    rig = models.CharField(max_length=16, blank=True, help_text="That of its latest run.")
+
+    code_hash = models.CharField(max_length=64, blank=True, db_index=True)
+    code_expires_at = models.DateTimeField(null=True, blank=True)
+    token_hash = models.CharField(max_length=64, blank=True, db_index=True)
+    enrolled_at = models.DateTimeField(null=True, blank=True)
+
+    # The car's latest `protocol.Report`.
+    last_seen = models.DateTimeField(null=True, blank=True)
+    logger_version = models.CharField(max_length=200, blank=True)
+    parked = models.BooleanField(default=True)
+    model_version = models.PositiveIntegerField(null=True, blank=True)
+    update_problem = models.TextField(blank=True)
+    pending_files = models.PositiveBigIntegerField(default=0)
+    pending_bytes = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def online(self) -> bool:
+        return self.last_seen is not None and timezone.now() - self.last_seen < ONLINE_FOR

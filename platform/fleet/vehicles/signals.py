@@ -1,0 +1,4 @@
+from django.dispatch import Signal
+
+rig_changed = Signal()
+"""Sent with `vehicle` when a car's latest run has another rig than the one before, or is its first."""
