@@ -1,0 +1,1 @@
+"""Datasets, the jobs that train on them, and the decision on each model."""

@@ -1,0 +1,138 @@
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+
+class Dataset(models.Model):
+    """The accepted runs of one rig, and how to train on them."""
+
+    name = models.SlugField(max_length=100, unique=True)
+    rig = models.CharField(max_length=16, db_index=True)
+    rig_label = models.TextField(blank=True)
+    simulated = models.BooleanField(default=False)
+    overrides = models.JSONField(default=list, blank=True)
+    """Parameters that differ from the defaults, each as KEY=VALUE."""
+    trigger_minutes = models.FloatField(null=True, blank=True)
+    """How much newly accepted driving starts a job. None follows the platform's setting."""
+    model_in_service = models.ForeignKey(
+        "TrainedModel", null=True, blank=True, on_delete=models.PROTECT, related_name="+"
+    )
+    aliased_model = models.ForeignKey("TrainedModel", null=True, blank=True, on_delete=models.PROTECT, related_name="+")
+    """The model that MLflow last heard was in service."""
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Job(models.Model):
+    """One training. This row is the truth: the broker's messages only say "look at it"."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+
+    ACTIVE = (State.QUEUED, State.RUNNING)
+
+    dataset = models.ForeignKey(Dataset, on_delete=models.PROTECT, related_name="jobs")
+    state = models.CharField(max_length=16, choices=State, default=State.QUEUED, db_index=True)
+    automatic = models.BooleanField(default=False)
+    requested_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, blank=True, on_delete=models.PROTECT, related_name="+"
+    )
+    overrides = models.JSONField(default=list, blank=True)
+    runs = models.ManyToManyField("runs.Run", related_name="jobs")
+
+    attempt = models.PositiveIntegerField(default=0)
+    """The fence: a worker may write only while this is still the number that it claimed."""
+    due_at = models.DateTimeField()
+    """When a queued job is sent again, or a running job's lease ends."""
+
+    stage = models.CharField(max_length=32, blank=True)
+    progress = models.FloatField(default=0)
+    """The finished share of the stage."""
+    seconds_left = models.FloatField(null=True, blank=True)
+    curve = models.JSONField(default=dict, blank=True)
+    """Each metric's [step, value] pairs."""
+    failure = models.TextField(blank=True)
+    log = models.TextField(blank=True)
+
+    mlflow_run = models.CharField(max_length=32, blank=True)
+    result = models.JSONField(null=True, blank=True)
+    """What an attempt has put in the store, so that the next one need not train again."""
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    started_at = models.DateTimeField(null=True, blank=True)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["dataset"], condition=models.Q(state__in=["queued", "running"]), name="one_active_job"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Job {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("training:job", args=[self.pk])
+
+    @property
+    def active(self) -> bool:
+        return self.state in self.ACTIVE
+
+
+class TrainedModel(models.Model):
+    """A judged bundle. Its primary key is the version that cars see."""
+
+    class Decision(models.TextChoices):
+        UNDECIDED = "undecided"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+
+    dataset = models.ForeignKey(Dataset, on_delete=models.PROTECT, related_name="trained_models")
+    job = models.OneToOneField(Job, null=True, blank=True, on_delete=models.PROTECT, related_name="model")
+
+    bundle_key = models.CharField(max_length=200)
+    bundle_sha256 = models.CharField(max_length=64)
+    bundle_size = models.PositiveBigIntegerField()
+    gate_passed = models.BooleanField()
+    report = models.JSONField(default=dict, blank=True)
+
+    commit = models.CharField(max_length=40, blank=True)
+    """The dataset version."""
+    code_version = models.CharField(max_length=100, blank=True)
+    stretches = models.JSONField(default=dict, blank=True)
+    """Each run's stretches, by run id."""
+    mlflow_run = models.CharField(max_length=32, blank=True)
+    mlflow_version = models.CharField(max_length=16, blank=True)
+
+    decision = models.CharField(max_length=16, choices=Decision, default=Decision.UNDECIDED)
+    decided_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, blank=True, on_delete=models.PROTECT, related_name="+"
+    )
+    decided_at = models.DateTimeField(null=True, blank=True)
+    reason = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-pk"]
+        permissions = [("decide_trainedmodel", "Can approve or reject a model")]
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(gate_passed=True) | ~models.Q(decision="approved"), name="approved_passed_the_gate"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Model {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("training:model", args=[self.pk])
