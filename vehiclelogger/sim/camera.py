@@ -1,0 +1,53 @@
+"""The geometry of the simulated camera. It sits above the car's pose."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vehiclelogger.runs.calibration import CameraCalibration, Intrinsics, Mounting
+from vehiclelogger.sim.road import Pose
+
+SIZE = (320, 160)
+MOUNTING = Mounting(height_m=1.4, pitch_rad=math.radians(3))
+_FIELD_OF_VIEW_RAD = math.radians(70)
+# From forward, left, up to OpenCV's right, down, forward.
+_OPTICAL_AXES = np.array([[0.0, -1.0, 0.0], [0.0, 0.0, -1.0], [1.0, 0.0, 0.0]])
+
+
+def _turn(angle_rad: float, axis: int) -> NDArray[np.float64]:
+    first, second = (axis + 1) % 3, (axis + 2) % 3
+    matrix = np.eye(3)
+    matrix[first, first] = matrix[second, second] = math.cos(angle_rad)
+    matrix[second, first], matrix[first, second] = math.sin(angle_rad), -math.sin(angle_rad)
+    return matrix
+
+
+class Pinhole:
+    def __init__(self, size: tuple[int, int] = SIZE, mounting: Mounting = MOUNTING) -> None:
+        self.width, self.height = size
+        self.mounting = mounting
+        self.focal = self.width / 2 / math.tan(_FIELD_OF_VIEW_RAD / 2)
+        cx, cy = (self.width - 1) / 2, (self.height - 1) / 2
+        intrinsics = Intrinsics(width=self.width, height=self.height, fx=self.focal, fy=self.focal, cx=cx, cy=cy)
+        self.calibration = CameraCalibration(intrinsics=intrinsics, mounting=mounting)
+        self.lens = np.array([[self.focal, 0, cx], [0, self.focal, cy], [0, 0, 1]])
+        attitude = _turn(mounting.yaw_rad, 2) @ _turn(mounting.pitch_rad, 1) @ _turn(mounting.roll_rad, 0)
+        self._from_car = _OPTICAL_AXES @ attitude.T
+
+    def view(self, pose: Pose) -> NDArray[np.float64]:
+        """The 3x4 matrix from the world to the camera's right, down and forward."""
+        view = np.empty((3, 4))
+        view[:, :3] = self._from_car @ _turn(-pose.heading_rad, 2)
+        view[:, 3] = view[:, :3] @ (-pose.x_m, -pose.y_m, -self.mounting.height_m)
+        return view
+
+    def rays(self) -> NDArray[np.float64]:
+        """The unit vector along which each pixel looks, in the car's axes: (height, width, 3)."""
+        columns, rows = np.meshgrid(np.arange(self.width), np.arange(self.height))
+        rays = np.stack([columns, rows, np.ones_like(rows)], axis=-1) @ np.linalg.inv(self.lens @ self._from_car).T
+        return np.asarray(rays / np.linalg.norm(rays, axis=-1, keepdims=True))
+
+    def ground_ranges_m(self) -> NDArray[np.float64]:
+        """How far each pixel sees before it meets the ground: a huge distance where it never does."""
+        return self.mounting.height_m / np.maximum(-self.rays()[..., 2], 1e-9)
