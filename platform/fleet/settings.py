@@ -7,6 +7,7 @@ from urllib.parse import quote
 import dj_database_url
 
 from fleet.home import PlatformHome
+from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.manifest import MAX_FILES
 
 _PACKAGE = Path(__file__).parent
@@ -67,7 +68,10 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [_PACKAGE / "static"]
 WHITENOISE_USE_FINDERS = True
 
-_database = dj_database_url.parse(os.environ.get("DATABASE_URL") or f"sqlite:///{quote(str(_home.database))}")
+try:
+    _database = dj_database_url.parse(os.environ.get("DATABASE_URL") or f"sqlite:///{quote(str(_home.database))}")
+except ValueError:
+    raise FleetloopError("DATABASE_URL cannot be read. Write it as postgres://USER:PASSWORD@HOST/NAME.") from None
 if _database["ENGINE"] == "django.db.backends.sqlite3":
     # A deferred transaction that turns into a write fails at once when another writes; an immediate one waits.
     _database["OPTIONS"] = {
