@@ -90,6 +90,10 @@ class Run(models.Model):
     def header(self) -> RunHeader:
         return RunHeader.model_validate(self.header_json)
 
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.header_json["manifest"]["state"] != "open")
+
 
 class RunFile(models.Model):
     """Where one file of a run's manifest stands on its way into the store."""
@@ -109,7 +113,7 @@ class RunFile(models.Model):
     upload_id = models.TextField(blank=True, help_text="The store's name for the multipart upload under way.")
     queued_at = models.DateTimeField(null=True, blank=True)
     leased_until = models.DateTimeField(null=True, blank=True, help_text="A worker has the file until then.")
-    attempts = models.PositiveIntegerField(default=0, help_text="Only the latest attempt may publish its result.")
+    attempts = models.PositiveIntegerField(default=0, help_text="Readings of it that were begun and never finished.")
     confirmed_at = models.DateTimeField(null=True, blank=True, help_text="Stays set if the file is lost afterwards.")
 
     problem = models.TextField(blank=True)

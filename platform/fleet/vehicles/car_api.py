@@ -1,3 +1,25 @@
+from django.http import HttpRequest
 from ninja import Router
 
+from fleet.rollouts.services import pinned_root
+from fleet.runs.models import RunFile
+from fleet.vehicles import services
+from fleet.vehicles.auth import CarRequest
+from vehiclelogger.sync.protocol import Enrolment, EnrolRequest, Instructions, Report
+
 router = Router()
+
+
+@router.post("enrol", response=Enrolment, auth=None)
+def enrol(request: HttpRequest, body: EnrolRequest) -> Enrolment:
+    # First, so that a failure here does not cost the car its code.
+    root = pinned_root()
+    vehicle, token = services.enrol(code=body.code, logger_version=body.logger_version)
+    return Enrolment(vehicle_id=vehicle.id, vehicle_name=vehicle.name, token=token, root=root)
+
+
+@router.post("report", response=Instructions)
+def report(request: CarRequest, body: Report) -> Instructions:
+    services.record_report(vehicle=request.auth, report=body)
+    lost = RunFile.objects.filter(run__vehicle=request.auth, state=RunFile.State.MISSING, confirmed_at__isnull=False)
+    return Instructions(resend=list(lost.order_by("run_id").values_list("run_id", flat=True).distinct()))

@@ -117,7 +117,9 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "attempts",
-                    models.PositiveIntegerField(default=0, help_text="Only the latest attempt may publish its result."),
+                    models.PositiveIntegerField(
+                        default=0, help_text="Readings of it that were begun and never finished."
+                    ),
                 ),
                 (
                     "confirmed_at",
