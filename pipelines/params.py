@@ -12,7 +12,17 @@ from vehiclelogger.runs.manifest import Name
 
 DEFAULTS = Path(__file__).with_name("params.yaml")
 
-DEMO_OVERRIDES = ("prepare.rate_hz=10", "prepare.width=96", "prepare.height=32", "train.epochs=6")
+DEMO_OVERRIDES = (
+    "prepare.rate_hz=10",
+    "prepare.width=120",
+    "prepare.height=32",
+    "train.stages=2",
+    "train.frozen_stages=0",
+    "train.epochs=8",
+    "train.learning_rate=0.002",
+    "train.turn_gain=5",
+    "train.slide_gain=1.5",
+)
 """A small model that learns the simulator's roads in about a minute."""
 
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -42,12 +52,14 @@ class TrainParams(_Section):
     learning_rate: Annotated[float, Field(gt=0, le=1)]
     weight_decay: _Share
     weights: str | None
+    stages: Annotated[int, Field(ge=1, le=4)]
     frozen_stages: Annotated[int, Field(ge=0, le=4)]
     device: Literal["auto", "cpu", "cuda"]
     mirror: bool
     brightness: _Share
-    shift: Annotated[float, Field(ge=0, le=0.5)]
-    shift_gain: Annotated[float, Field(ge=0)]
+    shift: Annotated[float, Field(ge=0, le=0.3)]
+    turn_gain: Annotated[float, Field(ge=0)]
+    slide_gain: Annotated[float, Field(ge=0)]
 
 
 class EvaluateParams(_Section):

@@ -2,8 +2,8 @@ recipe: steering
 
 prepare:
   rate_hz: 20        # frames a second that the model sees, in training and in the car
-  top: 0.3           # the band of the frame that it sees, as shares of the frame's height
-  bottom: 0.9
+  top: 0.4           # the band of the frame that it sees, as shares of the frame's height
+  bottom: 1.0
   width: 160         # the size to which that band is scaled
   height: 64
 
@@ -14,12 +14,14 @@ train:
   learning_rate: 0.001
   weight_decay: 0.05
   weights: timm/resnet18.a1_in1k   # a model hub's name, a .safetensors file, or null for random weights
-  frozen_stages: 1   # of the encoder's four; they keep their first weights
+  stages: 4          # how many of ResNet-18's four stages to use
+  frozen_stages: 1   # how many of them keep the weights that they start with
   device: auto       # auto, cpu or cuda
   mirror: true
   brightness: 0.4    # the largest change, as a share
   shift: 0.1         # the largest sideways shift, as a share of the frame's width
-  shift_gain: 1.28   # the steering that answers a shift by the whole width
+  turn_gain: 1.28    # the steering that answers a shift of the whole view by the frame's width
+  slide_gain: 0.6    # the same for a shift of the bottom edge alone, as when the car is off the lane's centre
 
 evaluate:
   min_frames: 20     # with fewer test frames the gate does not judge

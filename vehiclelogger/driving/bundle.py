@@ -36,8 +36,9 @@ class Output(Document):
     """As in runs: steering is `rad` or `normalised`, left positive."""
 
 
-class BundleManifest(Document):
-    format_version: Literal[1] = 1
+class ModelSpec(Document):
+    """What a model takes and what it gives."""
+
     recipe: Name
     camera: BundleCamera
     preprocessing: Preprocessing
@@ -45,6 +46,10 @@ class BundleManifest(Document):
     history: Annotated[int, Field(ge=1, le=1024)]
     """How many ticks' features the head sees."""
     outputs: Annotated[tuple[Output, ...], Field(min_length=1)]
+
+
+class BundleManifest(ModelSpec):
+    format_version: Literal[1] = 1
     expected: Annotated[tuple[dict[Name, float], ...], Field(min_length=1, max_length=1024)]
     """The outputs after each sample picture, given a tick apart from a reset."""
     lineage: dict[Name, Text] = {}

@@ -64,17 +64,23 @@ class Preprocessor:
         return np.asarray(cv2.resize(pixels, (band.width, band.height), interpolation=cv2.INTER_AREA), np.uint8)
 
 
+def longest_pause_ns(rate_hz: float) -> int:
+    """A longer wait for a frame is a gap, after which a model forgets what it has seen."""
+    return max(MAX_GAP_NS, round(2 * NS_PER_S / rate_hz))
+
+
 class Ticker:
     """Picks the frames that a model sees, at its own rate, from a camera that may be faster and may jitter."""
 
     def __init__(self, rate_hz: float) -> None:
         self._period_ns = round(NS_PER_S / rate_hz)
+        self._longest_pause_ns = longest_pause_ns(rate_hz)
         self._due_ns = 0
         self._last_ns: int | None = None
 
     def follows_gap(self, time_ns: int) -> bool:
         """Whether the frames before one at this time say nothing about it."""
-        return self._last_ns is None or not 0 <= time_ns - self._last_ns <= max(MAX_GAP_NS, 2 * self._period_ns)
+        return self._last_ns is None or not 0 <= time_ns - self._last_ns <= self._longest_pause_ns
 
     def ticks(self, time_ns: int) -> bool:
         """Whether the model sees this frame. Call it once for every frame, in order."""

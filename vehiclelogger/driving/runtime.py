@@ -52,6 +52,12 @@ class Pilot:
             self._outputs = self._tick(self._preprocess(frame))
         return dict(self._outputs)
 
+    def follow(self, run: Run, *span_ns: int) -> Iterator[tuple[int, dict[str, float]]]:
+        """Step through a run from a reset, or from a start to an end. A run's only camera may have any name."""
+        self.reset()
+        for picture in run.pictures(self.camera if len(run.manifest.cameras) > 1 else None, *span_ns):
+            yield picture.time_ns, self.step(picture.time_ns, picture.frame)
+
     def verify(self) -> None:
         """Check that this machine computes what training did. It leaves the pilot reset."""
         self.reset()
@@ -76,11 +82,10 @@ class Pilot:
 
 
 def predict_run(bundle: Bundle, run: Run) -> Iterator[tuple[int, dict[str, float]]]:
-    """The run time and the model's outputs for every frame of its camera, or of the run's only one."""
+    """The run time and the model's outputs for every camera frame."""
     pilot = Pilot(bundle)
     pilot.verify()
-    for picture in run.pictures(pilot.camera if len(run.manifest.cameras) > 1 else None):
-        yield picture.time_ns, pilot.step(picture.time_ns, picture.frame)
+    return pilot.follow(run)
 
 
 def _session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:

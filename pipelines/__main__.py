@@ -1,0 +1,71 @@
+"""`python -m pipelines`. It uses argparse, because an option of typer's cannot take a list of paths."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipelines.outputs import STAGES
+from vehiclelogger.cli.console import say
+from vehiclelogger.errors import FleetloopError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m pipelines", description="Train driving models.")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    about = "Train a model from run folders and write its bundle. Needs no platform."
+    train = commands.add_parser("train", help=about, description=about)
+    train.add_argument(
+        "--train", type=Path, nargs="+", action="extend", required=True, metavar="RUN", help="runs to learn from"
+    )
+    train.add_argument(
+        "--validate",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="RUN",
+        help="runs that choose the best epoch (default: a tenth of the training runs)",
+    )
+    train.add_argument("--out", type=Path, required=True, metavar="BUNDLE", help="the file to write")
+    train.add_argument("--recipe", metavar="NAME", help="the family of model (default: steering)")
+    train.add_argument(
+        "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="a parameter, such as train.epochs=3"
+    )
+
+    about = "Run one stage in a checkout of a dataset version, as `dvc repro` does."
+    commands.add_parser("stage", help=about, description=about).add_argument("name", choices=STAGES)
+    return parser
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    if arguments.command == "stage":
+        from pipelines.stages import run_stage
+
+        run_stage(arguments.name, Path.cwd())
+    else:
+        from pipelines.local import train_locally
+        from pipelines.params import Params
+
+        params = Params.load([*arguments.set, *([f"recipe={arguments.recipe}"] if arguments.recipe else [])])
+        train_locally(arguments.train, arguments.validate, arguments.out, params)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        _run(_parser().parse_args(argv))
+    except FleetloopError as error:
+        say(str(error))
+        return 1
+    except OSError as error:
+        say(f"A file cannot be used ({error}). Check its path, its permissions and the room on its disk.")
+        return 1
+    except KeyboardInterrupt:
+        say("Stopped. The same command goes on from the last checkpoint.")
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
