@@ -5,11 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.calibration import CameraCalibration, Intrinsics, Mounting
 from vehiclelogger.sim.road import Pose
 
 SIZE = (320, 160)
 MOUNTING = Mounting(height_m=1.4, pitch_rad=math.radians(3))
+_SMALLEST_PX, _LARGEST_PX = 32, 4096
 _FIELD_OF_VIEW_RAD = math.radians(70)
 # From forward, left, up to OpenCV's right, down, forward.
 _OPTICAL_AXES = np.array([[0.0, -1.0, 0.0], [0.0, 0.0, -1.0], [1.0, 0.0, 0.0]])
@@ -25,6 +27,11 @@ def _turn(angle_rad: float, axis: int) -> NDArray[np.float64]:
 
 class Pinhole:
     def __init__(self, size: tuple[int, int] = SIZE, mounting: Mounting = MOUNTING) -> None:
+        if not (_SMALLEST_PX <= min(size) <= max(size) <= _LARGEST_PX and mounting.height_m > 0):
+            raise FleetloopError(
+                f"A camera of {size[0]}x{size[1]} pixels at a height of {mounting.height_m} m cannot be simulated. "
+                f"Give it {_SMALLEST_PX} to {_LARGEST_PX} pixels a side, above the ground."
+            )
         self.width, self.height = size
         self.mounting = mounting
         self.focal = self.width / 2 / math.tan(_FIELD_OF_VIEW_RAD / 2)

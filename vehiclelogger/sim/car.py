@@ -10,7 +10,6 @@ import can
 
 from vehiclelogger.canbus.frames import CanFrames
 from vehiclelogger.errors import FleetloopError
-from vehiclelogger.profile import SimulatorSection
 from vehiclelogger.runs.calibration import Calibration
 from vehiclelogger.runs.messages import CAMERA_PREFIX, Event, Message, Picture
 from vehiclelogger.runs.video import from_rgb
@@ -50,9 +49,7 @@ class SimulatedCar(SteppedSource):
         self.calibration = Calibration(measured_on=datetime.now(UTC).date(), cameras={CAMERA: camera.calibration})
         # Virtual channels are shared by the whole process, and cars must not hear each other.
         section = simulated_profile().can[BUS].model_copy(update={"channel": f"simulated-{uuid4()}"})
-        self.profile = simulated_profile().model_copy(
-            update={"can": {BUS: section}, "simulator": SimulatorSection(seed=seed)}
-        )
+        self.profile = simulated_profile().model_copy(update={"can": {BUS: section}})
         self._end_ns = math.inf if seconds is None else round(seconds * NS_PER_S)
         self._driver = Driver(seed)
         self._renderer = Renderer(seed, self.world.road, camera)

@@ -64,7 +64,8 @@ class Sky:
         self._panorama = np.concatenate([panorama, panorama], axis=1)
         forward, left, up = np.moveaxis(camera.rays()[:rows], -1, 0)
         column = (0.5 - np.arctan2(left, forward) / math.tau) * (_COLUMNS - 1)
-        row = np.clip(1 - np.arcsin(up) / _TOP_RAD, 0, 1) * (len(panorama) - 1)
+        # A camera that looks above the panorama sees it mirrored.
+        row = np.minimum(np.abs(1 - np.arcsin(up) / _TOP_RAD), 1) * (len(panorama) - 1)
         self._texels = np.rint(np.stack([column, row], axis=-1)).astype(np.int16)
 
     def draw(self, heading_rad: float, picture: NDArray[np.uint8]) -> None:
