@@ -1,4 +1,6 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from fleet.rollouts import views
 
 app_name = "rollouts"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [path("rollouts/", views.rollout_list, name="list")]

@@ -5,10 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from filelock import FileLock
-
 from vehiclelogger.errors import FleetloopError
-from vehiclelogger.files import make_folder
+from vehiclelogger.files import Lock, make_folder
 
 GARAGE = "garage"
 VALKEY = "valkey-server"
@@ -23,7 +21,7 @@ def find_program(name: str, folder: Path) -> Path:
         return Path(found).absolute()
     prefix = folder / name
     make_folder(folder)
-    with FileLock(folder / f"{name}.lock"):
+    with Lock(folder):
         # A conda environment cannot be moved into place, so a mark tells a whole one from an interrupted one.
         if not (mark := prefix / "installed").exists():
             _install(name, prefix)
