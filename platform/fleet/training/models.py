@@ -2,6 +2,10 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from pipelines.datasets.splits import SHARES
+from pipelines.datasets.version import Split
+from pipelines.outputs import Check
+
 
 class Dataset(models.Model):
     """The accepted runs of one rig, and how to train on them."""
@@ -38,6 +42,8 @@ class Job(models.Model):
         FAILED = "failed"
 
     ACTIVE = (State.QUEUED, State.RUNNING)
+    PUBLISHING = "publish"
+    """The stage that follows the pipeline's own."""
 
     dataset = models.ForeignKey(Dataset, on_delete=models.PROTECT, related_name="jobs")
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED, db_index=True)
@@ -88,6 +94,10 @@ class Job(models.Model):
     def active(self) -> bool:
         return self.state in self.ACTIVE
 
+    @property
+    def seconds_taken(self) -> float | None:
+        return (self.finished_at - self.started_at).total_seconds() if self.finished_at and self.started_at else None
+
 
 class TrainedModel(models.Model):
     """A judged bundle. Its primary key is the version that cars see."""
@@ -136,3 +146,20 @@ class TrainedModel(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("training:model", args=[self.pk])
+
+    @property
+    def in_service(self) -> bool:
+        return bool(self.dataset.model_in_service_id == self.pk)
+
+    @property
+    def checks(self) -> list[Check]:
+        """The gate's report."""
+        return [Check.model_validate(check) for check in self.report.get("checks", ())]
+
+    @property
+    def split_durations_ns(self) -> dict[Split, int]:
+        durations_ns = dict.fromkeys(SHARES, 0)
+        for stretches in self.stretches.values():
+            for stretch in stretches:
+                durations_ns[stretch["split"]] += stretch["end_ns"] - stretch["start_ns"]
+        return durations_ns

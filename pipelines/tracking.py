@@ -1,0 +1,85 @@
+"""What MLflow is told of a training. Every step may be repeated, and may race with another worker's."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+# MLflow's own patience with a server that is down is minutes a call; a job that gives up sooner is tried again.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
+
+from vehiclelogger.errors import FleetloopError
+
+APPROVED_ALIAS = "approved"
+_BUNDLE_FOLDER = "model"
+
+
+class Tracker:
+    """A dataset's experiment and registered model, which both bear its name."""
+
+    def __init__(self, uri: str, name: str) -> None:
+        if not uri:
+            raise FleetloopError("No MLflow server is set. Start `fleetloop serve`, or set MLFLOW_TRACKING_URI.")
+        self._client = MlflowClient(tracking_uri=uri, registry_uri=uri)
+        self._name = name
+
+    def start(self, run_name: str, params: Mapping[str, object]) -> str:
+        """Make a run and return its id."""
+        with _ignoring("RESOURCE_ALREADY_EXISTS"):
+            self._client.create_experiment(self._name)
+        experiment = self._client.get_experiment_by_name(self._name)
+        if experiment is None or experiment.lifecycle_stage != "active":
+            raise FleetloopError(f"The experiment {self._name} was deleted in MLflow. Restore it there.")
+        run_id: str = self._client.create_run(experiment.experiment_id, run_name=run_name).info.run_id
+        self._client.log_batch(run_id, params=[Param(key, str(value)) for key, value in params.items()])
+        return run_id
+
+    def log_metrics(self, run_id: str, steps: Sequence[tuple[int, Mapping[str, float]]]) -> None:
+        now_ms = time.time_ns() // 1_000_000
+        metrics = [Metric(key, value, now_ms, step) for step, values in steps for key, value in values.items()]
+        self._client.log_batch(run_id, metrics=metrics)
+
+    def log_bundle(self, run_id: str, bundle: Path) -> None:
+        self._client.log_artifact(run_id, str(bundle), _BUNDLE_FOLDER)
+
+    def register(self, run_id: str, tags: Mapping[str, str]) -> str:
+        """End the run, and return the one model version that stands for it."""
+        self._client.log_batch(run_id, tags=[RunTag(key, value) for key, value in tags.items()])
+        with _ignoring("RESOURCE_ALREADY_EXISTS"):
+            self._client.create_registered_model(self._name)
+        if not self._versions(run_id):
+            source = f"{self._client.get_run(run_id).info.artifact_uri}/{_BUNDLE_FOLDER}"
+            self._client.create_model_version(self._name, source, run_id, tags=dict(tags))
+        # MLflow has no "create unless there is one". Whoever raced agrees afterwards that the oldest stays.
+        kept, *doubles = self._versions(run_id)
+        for double in doubles:
+            with _ignoring("RESOURCE_DOES_NOT_EXIST"):
+                self._client.delete_model_version(self._name, double)
+        self._client.set_terminated(run_id, "FINISHED")
+        return kept
+
+    def fail(self, run_id: str, cause: str) -> None:
+        self._client.set_tag(run_id, "failure", cause)
+        self._client.set_terminated(run_id, "FAILED")
+
+    def mark_approved(self, version: str) -> None:
+        self._client.set_registered_model_alias(self._name, APPROVED_ALIAS, version)
+
+    def _versions(self, run_id: str) -> list[str]:
+        found = self._client.search_model_versions(f"run_id = '{run_id}'")
+        return sorted((str(version.version) for version in found if version.name == self._name), key=int)
+
+
+@contextmanager
+def _ignoring(error_code: str) -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != error_code:
+            raise

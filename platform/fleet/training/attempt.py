@@ -1,0 +1,198 @@
+"""One attempt at a job: make the dataset version, run its pipeline, and publish the model."""
+
+import logging
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+from django.db import transaction
+from pydantic import BaseModel
+
+from fleet.faults import explain
+from fleet.storage import s3, store
+from fleet.training import jobs, registry, selection
+from fleet.training.lease import Lease, LeaseLostError
+from fleet.training.models import Job, TrainedModel
+from fleet.training.progress import ProgressReader
+from pipelines import outputs
+from pipelines.datasets.version import DatasetVersion, Stretch
+from pipelines.params import Params
+from pipelines.repository import Checkout, code_version, dvc
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.files import sha256_of
+
+if TYPE_CHECKING:
+    from pipelines.tracking import Tracker
+
+POLL_S = 1.0
+LOG_TAIL_BYTES = 16_384
+
+logger = logging.getLogger(__name__)
+
+
+class CommandError(Exception):
+    """DVC or a stage stopped without leaving a note that says why."""
+
+
+class Result(BaseModel):
+    """What lies in the store once a job has trained. The names are `TrainedModel`'s."""
+
+    commit: str
+    code_version: str
+    bundle_key: str
+    bundle_sha256: str
+    bundle_size: int
+    report: outputs.GateReport
+    stretches: dict[str, tuple[Stretch, ...]]
+
+
+def run(job: Job) -> None:
+    """A fault that the user must mend ends the job. Any other may pass, so the job is tried again."""
+    try:
+        with Lease(job) as lease:
+            _publish(lease, Result.model_validate(job.result) if job.result else _train(lease))
+    except LeaseLostError:
+        logger.warning("Attempt %d at %s lost its lease and stopped.", job.attempt, job)
+        return
+    except FleetloopError as error:
+        jobs.finish(job, str(error))
+    except Exception as error:
+        logger.exception("Attempt %d at %s failed.", job.attempt, job)
+        jobs.retry_or_fail(job, _in_words(error))
+    registry.close_run_if_failed(job)
+
+
+def _train(lease: Lease) -> Result:
+    job = lease.job
+    lease.update(stage=outputs.STAGES[0], progress=0, curve={}, failure="")
+    params = Params.load(job.overrides)
+    version = selection.make_version(job.dataset, selection.one_per_drive(job.runs.accepted()))
+    parent = job.dataset.trained_models.values_list("commit", flat=True).first()
+    with _scratch(job) as scratch:
+        checkout = Checkout(scratch, store())
+        checkout.open(parent)
+        checkout.write(version, params)
+        with _dvc(lease, checkout, "repro", "--no-run-cache") as process:
+            # MLflow loads while the first stage does.
+            tracker = registry.tracker(job.dataset)
+            job.mlflow_run = job.mlflow_run or tracker.start(f"job-{job.pk}", params.flat())
+            lease.update(mlflow_run=job.mlflow_run)
+            _follow(lease, checkout, process, tracker)
+        lease.update(stage=Job.PUBLISHING, progress=0, seconds_left=None)
+        with _dvc(lease, checkout, "push") as process:
+            result = _store(job, checkout, version)
+            tracker.log_bundle(job.mlflow_run, checkout.folder / outputs.BUNDLE)
+            process.wait()
+    lease.update(result=result.model_dump(mode="json"))
+    return result
+
+
+def _follow(lease: Lease, checkout: Checkout, process: subprocess.Popen[bytes], tracker: "Tracker") -> None:
+    reader = ProgressReader(checkout.folder / outputs.PROGRESS)
+    while process.returncode is None:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(POLL_S)
+        if lines := reader.read():
+            share = lines[-1].done / max(1, lines[-1].total)
+            lease.update(stage=lines[-1].stage, progress=share, seconds_left=reader.seconds_left, curve=reader.curve)
+        if epochs := [(line.done, line.metrics) for line in lines if line.metrics]:
+            tracker.log_metrics(lease.job.mlflow_run, epochs)
+
+
+def _store(job: Job, checkout: Checkout, version: DatasetVersion) -> Result:
+    """Every key is named after its content, so an attempt that is too late overwrites nothing."""
+    bundle, code = checkout.folder / outputs.BUNDLE, code_version()
+    sha256 = sha256_of(bundle)
+    key = f"models/{sha256}.bundle"
+    s3().upload_file(str(bundle), store().bucket, key)
+    return Result(
+        commit=checkout.commit(f"Train {version.name} on {len(version.runs)} runs\n\nJob: {job.pk}\nCode: {code}"),
+        code_version=code,
+        bundle_key=key,
+        bundle_sha256=sha256,
+        bundle_size=bundle.stat().st_size,
+        report=outputs.GateReport.model_validate_json((checkout.folder / outputs.GATE_REPORT).read_bytes()),
+        stretches={str(run.header.manifest.id): run.stretches for run in version.runs},
+    )
+
+
+def _publish(lease: Lease, result: Result) -> None:
+    job = lease.job
+    lease.update(progress=0.5)
+    tracker = registry.tracker(job.dataset)
+    tracker.log_metrics(job.mlflow_run, [(0, {f"gate.{name}": value for name, value in result.report.metrics.items()})])
+    tags = {
+        "dataset_commit": result.commit,
+        "code_version": result.code_version,
+        "bundle_sha256": result.bundle_sha256,
+        "gate_passed": str(result.report.passed).lower(),
+        "job": str(job.pk),
+    }
+    mlflow_version = tracker.register(job.mlflow_run, tags)
+    with transaction.atomic():
+        if not jobs.finish(job):
+            raise LeaseLostError
+        TrainedModel.objects.create(
+            dataset=job.dataset,
+            job=job,
+            gate_passed=result.report.passed,
+            mlflow_run=job.mlflow_run,
+            mlflow_version=mlflow_version,
+            **result.model_dump(mode="json"),
+        )
+
+
+@contextmanager
+def _dvc(lease: Lease, checkout: Checkout, *arguments: str) -> Iterator[subprocess.Popen[bytes]]:
+    """Run DVC beside the block, which waits for it, and raise if it failed."""
+    log, note = checkout.scratch / "log", checkout.folder / outputs.FAILURE
+    with lease.running(dvc(*arguments), checkout.folder, checkout.environment(), log) as process:
+        yield process
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - LOG_TAIL_BYTES))
+        tail = file.read().decode(errors="replace").replace("\0", "")
+    lease.update(log=tail)
+    if process.returncode and note.exists():
+        raise FleetloopError(outputs.Failure.model_validate_json(note.read_bytes()).message)
+    if process.returncode:
+        raise CommandError(_last_words(tail, process.returncode))
+
+
+def _last_words(log: str, status: int) -> str:
+    lines = [line.strip() for line in log.splitlines() if line.strip()] or [f"exit status {status}"]
+    if status == 137 or lines[-1].endswith(("exited with -9", "exited with 137")):
+        return "The training was killed, most likely for want of memory. Lower train.batch_size, or add memory."
+    # DVC's own last line only names the stage; the stage's comes before it.
+    cause = lines[-2] if len(lines) > 1 and lines[-1].startswith("ERROR: failed to reproduce") else lines[-1]
+    return f"The pipeline stopped ({cause[:300]}). Read the job's log."
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, CommandError):
+        return str(error)
+    cause = " ".join(str(error).split())[:300] or type(error).__name__
+    return (
+        explain(error) or f"The worker could not go on ({cause}). Check that MLflow is up, and read the worker's log."
+    )
+
+
+@contextmanager
+def _scratch(job: Job) -> Iterator[Path]:
+    """A folder for this attempt alone. Those that killed workers left on this host go first."""
+    root = settings.HOME / "checkouts"
+    folders = list(root.glob("*"))
+    running = Job.objects.filter(state=Job.State.RUNNING).values_list("pk", "attempt")
+    in_use = {f"{pk}-{attempt}" for pk, attempt in running}
+    scratch = root / f"{job.pk}-{job.attempt}"
+    for folder in folders:
+        if folder.name not in in_use or folder == scratch:
+            shutil.rmtree(folder, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

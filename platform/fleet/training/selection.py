@@ -1,0 +1,107 @@
+"""Which runs a dataset holds, how much of their driving is new, and how they are split."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from typing import cast
+
+from django.core import checks
+from django.db import transaction
+from django.db.models import Max, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from fleet.runs.models import Drive, Run
+from fleet.training.models import Dataset
+from pipelines.datasets import splits
+from pipelines.datasets.version import DatasetRun, DatasetVersion, Split, Stretch
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.units import NS_PER_S
+
+TRIGGER_VARIABLE = "FLEETLOOP_TRAIN_AFTER_MINUTES"
+DEFAULT_TRIGGER_MINUTES = 30
+
+
+def can_teach(run: Run) -> bool:
+    manifest = run.header.manifest
+    return any(file.camera for file in manifest.files) and bool(manifest.stream_counts().get("steering"))
+
+
+def accepted_runs(dataset: Dataset) -> QuerySet[Run]:
+    return Run.objects.accepted().filter(rig=dataset.rig)
+
+
+def one_per_drive(runs: Iterable[Run]) -> list[Run]:
+    """Of the copies of a drive that have a camera and steering, the longest; of equals, the first to arrive."""
+    ranked = sorted(filter(can_teach, runs), key=lambda run: (run.duration_ns, -run.created_at.timestamp()))
+    return sorted({run.drive_id: run for run in ranked}.values(), key=lambda run: (run.created_at, run.pk))
+
+
+def new_minutes(dataset: Dataset) -> float:
+    """Accepted driving that no job of the dataset has been given, whether that job succeeded or not."""
+    given = Run.objects.filter(drive=OuterRef("drive"), jobs__dataset=dataset).order_by().values("drive")
+    given_ns = Coalesce(Subquery(given.annotate(longest=Max("duration_ns")).values("longest")), 0)
+    runs = accepted_runs(dataset).annotate(given_ns=given_ns).filter(duration_ns__gt=given_ns)
+    already_ns = {run.pk: run.given_ns for run in runs}
+    return float(sum(run.duration_ns - already_ns[run.pk] for run in one_per_drive(runs))) / (60 * NS_PER_S)
+
+
+def trigger_minutes(dataset: Dataset) -> float:
+    return _platform_trigger() if dataset.trigger_minutes is None else dataset.trigger_minutes
+
+
+def parse_minutes(value: str | float, name: str) -> float:
+    try:
+        minutes = float(value)
+    except ValueError:
+        minutes = math.nan
+    if not 0 < minutes < math.inf:
+        raise FleetloopError(f"{name} is {value!r}. Give a number of minutes above zero, such as 30.")
+    return minutes
+
+
+def check_trigger(**kwargs: object) -> list[checks.CheckMessage]:
+    """Refuse a bad setting at start-up, and not when a run is accepted."""
+    try:
+        _platform_trigger()
+    except FleetloopError as error:
+        return [checks.Error(str(error))]
+    return []
+
+
+def _platform_trigger() -> float:
+    return parse_minutes(os.environ.get(TRIGGER_VARIABLE) or DEFAULT_TRIGGER_MINUTES, TRIGGER_VARIABLE)
+
+
+def plan_splits(runs: Sequence[Run]) -> splits.Assignment:
+    """Work out the stretches of the runs' drives. Raises if a split would stay empty."""
+    if not runs:
+        raise FleetloopError("The dataset has no accepted run with a camera and steering. Accept one first.")
+    durations_ns = {run.drive_id: run.duration_ns for run in runs}
+    drives = Drive.objects.filter(pk__in=durations_ns)
+    return splits.assign(
+        [
+            splits.Drive(
+                id=drive.pk,
+                duration_ns=durations_ns[drive.pk],
+                pinned=cast(Split, drive.pinned_split) or None,
+                fixed=None if drive.stretches is None else tuple(map(Stretch.model_validate, drive.stretches)),
+            )
+            for drive in drives
+        ]
+    )
+
+
+@transaction.atomic
+def make_version(dataset: Dataset, runs: Sequence[Run]) -> DatasetVersion:
+    """Fix the split of each drive that has none yet, for good, and list what a training may see."""
+    unfixed = Drive.objects.filter(pk__in=[run.drive_id for run in runs], stretches__isnull=True)
+    locked = list(unfixed.select_for_update().order_by("pk"))
+    assignment = plan_splits(runs)
+    for drive in locked:
+        drive.stretches = [stretch.model_dump() for stretch in assignment[drive.pk]]
+        drive.save(update_fields=["stretches"])
+    held = [(run, splits.within(assignment[run.drive_id], run.duration_ns)) for run in runs]
+    return DatasetVersion(
+        name=dataset.name,
+        runs=tuple(DatasetRun(header=run.header, stretches=stretches) for run, stretches in held if stretches),
+    )
