@@ -22,7 +22,9 @@ def s3() -> "S3Client":
 
 
 def forget_store() -> None:
-    """Read the environment afresh at the next use."""
+    """Close the connections, and read the environment afresh at the next use."""
+    if s3.cache_info().currsize:
+        s3().close()
     store.cache_clear()
     s3.cache_clear()
 

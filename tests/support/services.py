@@ -31,6 +31,7 @@ def services(tmp_path_factory):
     from fleet.stack.plan import make_plan
     from fleet.stack.running import connect
     from fleet.stack.supervisor import supervising
+    from fleet.storage import forget_store
 
     home = PlatformHome(tmp_path_factory.mktemp("services"))
     with supervising(home) as supervisor:
@@ -39,6 +40,7 @@ def services(tmp_path_factory):
         backends.wait_for_store_and_queue()
         connect(backends.environment())
         yield backends
+        forget_store()
 
 
 @pytest.fixture(scope="session")

@@ -73,8 +73,11 @@ def running_stack(port: int | None = None) -> Iterator[Stack]:
         supervisor.wait_until("web", lambda: answers(url + resolve_url(settings.LOGIN_URL)))
         # It is the slowest to start and the last to be needed, so it does not compete with the rest.
         backends.start_mlflow()
-        with announcing(home, environment):
-            yield Stack(url, _create_first_user(), backends, supervisor)
+        try:
+            with announcing(home, environment):
+                yield Stack(url, _create_first_user(), backends, supervisor)
+        finally:
+            storage.forget_store()  # Garage waits for open connections before it stops.
 
 
 def connect(environment: Mapping[str, str]) -> None:
