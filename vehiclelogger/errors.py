@@ -1,5 +1,6 @@
 """The errors that users are meant to read."""
 
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -16,3 +17,8 @@ def first_problem(error: "ValidationError") -> str:
     place = ".".join(str(part) for part in problem["loc"])
     message = problem["msg"].removeprefix("Value error, ")
     return f"{place}: {message}" if place else message
+
+
+def without_credentials(text: str) -> str:
+    """Libraries quote addresses in their errors, and a camera's address holds its password."""
+    return re.sub(r"://\S*@", "://", text)

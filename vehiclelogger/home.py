@@ -50,3 +50,8 @@ class CarHome:
     def live(self) -> Path:
         """Locks, queues and status: nothing here matters after a restart."""
         return self.root / "live"
+
+    @property
+    def control(self) -> Path:
+        """Where the running logger listens."""
+        return self.live / "control.json"

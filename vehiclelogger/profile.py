@@ -72,10 +72,6 @@ class GnssSection(Sensor):
     baudrate: int = 9600
 
 
-class SimulatorSection(Section):
-    seed: int = 0
-
-
 class SignalSection(Section):
     bus: Name
     signal: str | None = None
@@ -117,7 +113,6 @@ class Profile(Section):
     signals: dict[Name, SignalSection] = {}
     camera: dict[Name, CameraSection] = {}
     gnss: GnssSection | None = None
-    simulator: SimulatorSection | None = None
 
     @classmethod
     def load(cls, path: Path) -> "Profile":

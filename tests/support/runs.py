@@ -1,11 +1,14 @@
 """Small made-up runs."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import Manifest
 from vehiclelogger.runs.messages import Fix, Picture, Samples
 from vehiclelogger.runs.reader import Run
+from vehiclelogger.runs.segment import DamagedSegmentError, read_segment
 from vehiclelogger.runs.timing import Timing, Utc
 from vehiclelogger.runs.video import from_rgb
 from vehiclelogger.runs.writer import RunWriter
@@ -17,6 +20,13 @@ UTC_NS = 1_800_000_000 * NS_PER_S
 
 def steering_at(seconds):
     return 0.3 * np.sin(seconds / 2)
+
+
+def whole_records(path):
+    records = []
+    with suppress(DamagedSegmentError):
+        records.extend(read_segment(path))
+    return records
 
 
 def make_run(folder, *, seconds=3, fps=10, size=(96, 64), **manifest):

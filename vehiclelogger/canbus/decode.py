@@ -40,8 +40,7 @@ def decode_signal(frames: CanFrames, bus: int, message: Message, signal: Signal)
 
 def _is_message(frames: CanFrames, message: Message) -> NDArray[np.bool_]:
     kind = frames.flags & np.uint8(Flag.EXTENDED | Flag.REMOTE | Flag.ERROR)
-    matches: NDArray[np.bool_] = frames.id == message.frame_id
-    return matches & (kind == (Flag.EXTENDED if message.is_extended_frame else 0))
+    return np.logical_and(frames.id == message.frame_id, kind == (Flag.EXTENDED if message.is_extended_frame else 0))
 
 
 class _Payloads:

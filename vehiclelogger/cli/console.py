@@ -1,4 +1,4 @@
-"""Words and progress for the person at the terminal. Both go to standard error, which leaves standard output to data."""
+"""Words and progress for the person at the terminal. They go to standard error; standard output is for data."""
 
 import sys
 from collections.abc import Callable, Iterator

@@ -158,7 +158,7 @@ class Run:
         from vehiclelogger.runs.signals import load_databases  # cantools takes a while to load.
 
         files = {file.path: file for file in self.manifest.files}
-        return load_databases(self.manifest.vehicle, lambda path: self.locate(files[path]))
+        return load_databases(self.manifest.vehicle, lambda path: self.locate(files[path]).read_bytes())
 
     def _read(self, track: str, streams: set[str]) -> Iterator[StoredMessage]:
         for file in self.files(track):

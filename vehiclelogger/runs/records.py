@@ -4,6 +4,7 @@ import json
 import math
 import struct
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 from foxglove_schemas_protobuf.CompressedVideo_pb2 import CompressedVideo
@@ -38,7 +39,7 @@ def protobuf_schema(message_type: type[ProtobufMessage]) -> Schema:
                 add(dependency)
             file.CopyToProto(files.file.add())
 
-    add(message_type.DESCRIPTOR.file)
+    add(cast(FileDescriptor, message_type.DESCRIPTOR.file))
     return Schema(message_type.DESCRIPTOR.full_name, "protobuf", files.SerializeToString(), "protobuf")
 
 

@@ -1,12 +1,11 @@
 """Steering, throttle, brake and speed from raw CAN, by the rules of the vehicle's profile."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vehiclelogger.canbus.dbc import load_dbc, signal_names
+from vehiclelogger.canbus.dbc import parse_dbc, signal_names
 from vehiclelogger.canbus.decode import Decoded, decode_signal, find_signal
 from vehiclelogger.canbus.frames import CanFrames
 from vehiclelogger.errors import FleetloopError
@@ -17,9 +16,9 @@ if TYPE_CHECKING:
     from cantools.database.can import Database
 
 
-def load_databases(vehicle: Vehicle, locate: Callable[[str], Path]) -> dict[str, "Database"]:
-    """Each bus's DBC, by the bus's name. `locate` finds a DBC by its path in the run."""
-    return {name: load_dbc(locate(bus.dbc)) for name, bus in vehicle.buses.items() if bus.dbc}
+def load_databases(vehicle: Vehicle, read: Callable[[str], bytes]) -> dict[str, "Database"]:
+    """Each bus's DBC, by the bus's name. `read` gives a DBC by its path in the run."""
+    return {name: parse_dbc(read(bus.dbc), bus.dbc) for name, bus in vehicle.buses.items() if bus.dbc}
 
 
 def find_on_buses(vehicle: Vehicle, databases: dict[str, "Database"], name: str) -> Callable[[CanFrames], Decoded]:

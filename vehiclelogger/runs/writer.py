@@ -52,7 +52,7 @@ class RunWriter:
         make_folder(folder)
         dbcs = tuple(_write_dbc(folder, path, content) for path, content in (dbc_files or {}).items())
         self.manifest = header.manifest.model_copy(update={"files": dbcs, "state": "open"})
-        self.databases = load_databases(self.manifest.vehicle, folder.joinpath)
+        self.databases = load_databases(self.manifest.vehicle, lambda path: (folder / path).read_bytes())
         decoder = SignalDecoder(self.manifest.vehicle, self.databases)
         self._tracks: dict[str, _Track] = {SIGNALS_TRACK: _SignalsTrack(self, decoder)}
         # Held until the end, it tells recovery that the run is open for a good reason.
@@ -205,8 +205,9 @@ class _SignalsTrack(_Track):
         super()._end_chunk()
         while self._file and self._frames:
             frames = CanFrames.join(self._frames.popitem()[1])
-            for message in (frames, *self._decoder.decode(frames)):
-                self._file.add(to_records(message))
+            self._file.add(to_records(frames))
+            for samples in self._decoder.decode(frames):
+                self._file.add(to_records(samples))
 
 
 class _CameraTrack(_Track):

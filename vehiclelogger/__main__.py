@@ -1,0 +1,3 @@
+from vehiclelogger.cli import main
+
+main()

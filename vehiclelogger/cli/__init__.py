@@ -1,0 +1,47 @@
+"""The `vehiclelogger` command. Each subcommand imports what it needs when it runs, so that all start quickly."""
+
+import logging
+import sys
+
+import typer
+
+from vehiclelogger.cli import car, data, drives, model
+from vehiclelogger.cli.console import say
+from vehiclelogger.errors import FleetloopError
+
+app = typer.Typer(
+    help="Record drives, upload them, and run the models that come back. State lives in FLEETLOOP_HOME.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    car.enrol,
+    car.run,
+    car.start,
+    car.stop,
+    car.status,
+    car.sync,
+    drives.simulate,
+    drives.replay,
+    data.import_,
+    data.inspect,
+    data.export,
+    data.signals,
+    model.predict,
+):
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.ERROR)
+    logging.getLogger("vehiclelogger").setLevel(logging.INFO)
+    try:
+        app(prog_name="vehiclelogger")
+    except FleetloopError as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        say(f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,65 @@
+"""The commands that record a run without a real car."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vehiclelogger.cli.car import Driver, Seed, sync
+from vehiclelogger.cli.console import progress_bar, say
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.home import CarHome
+from vehiclelogger.units import NS_PER_S
+
+if TYPE_CHECKING:
+    from vehiclelogger.recording.car import Car
+
+Fast = Annotated[bool, typer.Option("--fast", help="Go as fast as the computer can, not in real time.")]
+
+
+def simulate(
+    minutes: Annotated[float, typer.Option(min=0.01, max=24 * 60, help="How long to drive.")] = 1.0,
+    seed: Seed = 0,
+    fast: Fast = False,
+    driver: Driver = "",
+    out: Annotated[Path | None, typer.Option(help="Write the run to this folder, and do not upload it.")] = None,
+) -> None:
+    """Record a drive of the simulated car, and upload it if enrolled."""
+    from vehiclelogger.recording.car import simulated_car
+
+    if out and out.exists() and any(out.iterdir()):
+        raise FleetloopError(f"{out} is not empty. Choose a new folder.")
+    _record(simulated_car(seed=seed, seconds=minutes * 60, realtime=not fast), minutes * 60, driver, out)
+    if out is None:
+        _upload()
+
+
+def replay(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="The folders of the runs to play.")],
+    fast: Fast = False,
+    driver: Driver = "",
+) -> None:
+    """Play runs through the logger as if driven now, and upload them if enrolled."""
+    from vehiclelogger.recording.car import replayed_car
+    from vehiclelogger.runs.reader import Run
+
+    for run in [Run.open(folder) for folder in runs]:
+        _record(replayed_car(run, realtime=not fast), run.header.duration_ns / NS_PER_S, driver)
+    _upload()
+
+
+def _record(car: "Car", seconds: float, driver: str, out: Path | None = None) -> None:
+    from vehiclelogger.service import record_to_end
+
+    home = CarHome.from_environment()
+    with progress_bar("Recording") as update:
+        manifest = record_to_end(car, home, driver=driver, folder=out, on_progress=lambda done: update(done, seconds))
+    say(f"Recorded {manifest.name or 'a run'} in {out or home.spool / str(manifest.id)}.")
+
+
+def _upload() -> None:
+    if CarHome.from_environment().identity.exists():
+        try:
+            sync()
+        except FleetloopError as error:
+            say(f"{error} The run is safe in the car: `vehiclelogger run` or `vehiclelogger sync` will go on.")

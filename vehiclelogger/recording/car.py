@@ -1,0 +1,105 @@
+"""What a recorder records from: a real car, the simulated one, or a run played again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from uuid import UUID, uuid4
+
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.profile import Profile, Sensor
+from vehiclelogger.recording.clock import boot_time_ns
+from vehiclelogger.runs.calibration import Calibration
+from vehiclelogger.runs.manifest import DBC_TRACK, Manifest
+from vehiclelogger.runs.timing import Timing
+from vehiclelogger.sources.base import Clock, Source
+from vehiclelogger.sources.stepped import START_NS
+from vehiclelogger.units import NS_PER_MS
+
+if TYPE_CHECKING:
+    from vehiclelogger.runs.reader import Run
+
+
+@dataclass(frozen=True)
+class Car:
+    sources: Sequence[Source]
+    clock: Clock
+    manifest: Manifest
+    """The template of each run's manifest."""
+    dbc_files: Mapping[str, bytes]
+    calibration: Calibration | None = None
+    latencies_ns: Mapping[str, int] = field(default_factory=dict)
+    """By the name of the clock."""
+    drive_id: UUID | None = None
+    """Set where recording twice gives the same drive twice."""
+    timing: Timing | None = None
+    """Set where arrival times are already true, and there is no clock to learn."""
+
+    @property
+    def keeps_own_time(self) -> bool:
+        return self.clock is not boot_time_ns
+
+    def new_manifest(self, **facts: object) -> Manifest:
+        run_id = uuid4()
+        return Manifest.model_validate(
+            dict(self.manifest) | {"id": run_id, "drive_id": self.drive_id or run_id} | facts
+        )
+
+
+def real_car(profile: Profile, calibration: Calibration | None = None) -> Car:
+    from vehiclelogger.sources.camera import CameraSource
+    from vehiclelogger.sources.can import CanSource
+    from vehiclelogger.sources.gnss import GnssSource
+
+    sensors: list[tuple[Source, Sensor]] = [
+        *((CanSource(name, section, boot_time_ns), section) for name, section in profile.can.items()),
+        *((CameraSource(name, section, boot_time_ns), section) for name, section in profile.camera.items()),
+    ]
+    if profile.gnss:
+        sensors.append((GnssSource(profile.gnss, boot_time_ns), profile.gnss))
+    return Car(
+        sources=[source for source, _ in sensors],
+        clock=boot_time_ns,
+        manifest=Manifest(vehicle=profile.describe()),
+        dbc_files=profile.dbc_files(),
+        calibration=calibration,
+        latencies_ns={source.name: round(section.latency_ms * NS_PER_MS) for source, section in sensors},
+    )
+
+
+def simulated_car(*, seed: int, seconds: float | None, realtime: bool) -> Car:
+    from vehiclelogger.sim.car import SimulatedCar
+
+    source = SimulatedCar(seed=seed, seconds=seconds, realtime=realtime)
+    return Car(
+        sources=[source],
+        clock=source.clock,
+        manifest=Manifest(name=f"Simulated road {seed}", simulated=True, vehicle=source.profile.describe()),
+        dbc_files=source.profile.dbc_files(),
+        calibration=source.calibration,
+        drive_id=source.drive_id,
+    )
+
+
+def replayed_car(run: "Run", *, realtime: bool) -> Car:
+    from vehiclelogger.sources.replay import ReplaySource
+
+    original = run.manifest
+    dbc_files = {file.path: run.locate(file).read_bytes() for file in run.files(DBC_TRACK)}
+    if len(dbc_files) < sum(file.track == DBC_TRACK for file in original.files):
+        raise FleetloopError("The run lacks a DBC that its manifest lists. Copy the whole folder.")
+    source = ReplaySource(run, realtime=realtime)
+    return Car(
+        sources=[source],
+        clock=source.clock,
+        manifest=Manifest(
+            name=original.name,
+            origin="replayed",
+            simulated=original.simulated,
+            driver=original.driver,
+            vehicle=original.vehicle,
+        ),
+        dbc_files=dbc_files,
+        calibration=run.calibration,
+        drive_id=original.drive_id,
+        timing=Timing(origin_ns=START_NS, utc=run.timing.utc),
+    )

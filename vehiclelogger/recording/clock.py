@@ -1,0 +1,179 @@
+"""One timeline from many clocks.
+
+A message arrives no sooner than its source's fixed latency after the event that the device stamped, and often later.
+So arrival less stamp lies on or above a line whose height is the clocks' offset and whose slope is their drift. We keep
+each second's lowest point, and fit that line from below.
+"""
+
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vehiclelogger.canbus.frames import CanFrames
+from vehiclelogger.runs.messages import LOGGER_CLOCK, Fix, Message, Samples
+from vehiclelogger.runs.timing import ClockMap, Timing, Utc
+from vehiclelogger.units import NS_PER_MS, NS_PER_S
+
+_STEP_NS = 100 * NS_PER_MS
+"""A change of offset beyond this is a clock being set, or a stall in delivery."""
+_PATIENCE_NS = 3 * NS_PER_S
+"""A stall is caught up with in this time. An offset that stays high for longer is a clock that was set back."""
+_POINTS_PER_LINE = 60
+_MAX_DRIFT = 1e-3
+_MAX_STEPS = 200
+"""A clock that jumps more often than this is no clock, and arrival times stand."""
+_EARLIEST_UTC_NS = 1_767_225_600 * NS_PER_S
+"""2026-01-01. A system clock that reads less has not been set."""
+
+
+def boot_time_ns() -> int:
+    """The logger's clock: setting the date does not move it, and it runs on through a suspend."""
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+
+
+@dataclass
+class _Span:
+    """A stretch in which the device's clock ran without a jump."""
+
+    start_ns: int
+    end_ns: int = 0
+    points: list[tuple[int, int]] = field(default_factory=list)
+
+    def add(self, arrival_ns: int, offset_ns: int) -> None:
+        self.end_ns = max(self.end_ns, arrival_ns)
+        if not self.points or arrival_ns // NS_PER_S > self.points[-1][0] // NS_PER_S:
+            self.points.append((arrival_ns, offset_ns))
+        elif offset_ns < self.points[-1][1]:
+            self.points[-1] = arrival_ns, offset_ns
+
+    @property
+    def floor_ns(self) -> int:
+        return min(offset_ns for _, offset_ns in self.points[-2:])
+
+    def fit(self) -> tuple[list[tuple[int, int]], list[float]]:
+        """Knots, and how far each point lies above its line."""
+        first_ns, base_ns = self.points[0]
+        points = np.array([(arrival - first_ns, offset - base_ns) for arrival, offset in self.points], np.float64)
+        groups = np.array_split(points, max(1, round(len(points) / _POINTS_PER_LINE)))
+        lines = [_line_below(group) for group in groups]
+        # A line is most certain at its middle, and joining the middles keeps time continuous.
+        places = [
+            (self.start_ns - first_ns, lines[0]),
+            *((group[:, 0].mean(), line) for group, line in zip(groups, lines, strict=True)),
+            (self.end_ns - first_ns, lines[-1]),
+        ]
+        knots = [(first_ns + round(x), base_ns + round(height + slope * x)) for x, (height, slope) in places]
+        above = [y - height - slope * x for group, (height, slope) in zip(groups, lines, strict=True) for x, y in group]
+        return knots, above
+
+
+def _line_below(points: NDArray[np.float64]) -> tuple[float, float]:
+    """Height and slope of the line beneath all points that lies nearest to them: their hull's edge at the middle."""
+    x, y = points.T
+    left, right = x <= x.mean(), x > x.mean()
+    slope = 0.0
+    if right.any():
+        slopes = (y[right] - y[left, None]) / (x[right] - x[left, None])
+        at_middle = y[left, None] + slopes * (x.mean() - x[left, None])
+        slope = float(np.clip(slopes.flat[at_middle.argmin()], -_MAX_DRIFT, _MAX_DRIFT))
+    return float((y - slope * x).min()), slope
+
+
+class ClockFit:
+    """Learns one device's clock from its messages, in memory that grows by a point a second."""
+
+    def __init__(self) -> None:
+        self._spans: list[_Span] = []
+        self._suspect: _Span | None = None
+
+    @property
+    def jumps(self) -> int:
+        return len(self._spans) - 1
+
+    def add_batch(self, time_ns: NDArray[np.int64], stamp_ns: NDArray[np.int64]) -> None:
+        offsets = time_ns - stamp_ns
+        cuts = np.flatnonzero(np.abs(np.diff(offsets)) > _STEP_NS) + 1
+        for start, stop in pairwise([0, *cuts.tolist(), len(offsets)]):
+            for row in dict.fromkeys((start, start + int(offsets[start:stop].argmin()), stop - 1)):
+                self.add(int(time_ns[row]), int(stamp_ns[row]))
+
+    def add(self, time_ns: int, stamp_ns: int) -> None:
+        if self.jumps > _MAX_STEPS:
+            return
+        offset_ns = time_ns - stamp_ns
+        if not self._spans or offset_ns < self._spans[-1].floor_ns - _STEP_NS:
+            self._spans.append(_Span(time_ns))
+        elif offset_ns > self._spans[-1].floor_ns + _STEP_NS:
+            self._suspect = self._suspect or _Span(time_ns)
+            self._suspect.add(time_ns, offset_ns)
+            if time_ns - self._suspect.start_ns > _PATIENCE_NS:
+                self._spans.append(self._suspect)
+                self._suspect = None
+            return
+        self._suspect = None
+        self._spans[-1].add(time_ns, offset_ns)
+
+    def mapping(self, latency_ns: int) -> ClockMap:
+        knots: list[tuple[int, int]] = []
+        above: list[float] = []
+        for span in self._spans + ([self._suspect] if self._suspect else []):
+            span_knots, span_above = span.fit()
+            if knots:
+                # Hold the old offset up to the jump, rather than slide towards the new one.
+                knots.append((span.start_ns, knots[-1][1]))
+            knots += span_knots
+            above += span_above
+        jitter_ns = round(float(np.median(above))) if above else 0
+        if self.jumps > _MAX_STEPS or jitter_ns > _STEP_NS or self._is_stopped():
+            return ClockMap(latency_ns=latency_ns)
+        return ClockMap(latency_ns=latency_ns, knots=tuple(knots), jitter_ns=jitter_ns)
+
+    def _is_stopped(self) -> bool:
+        """Some adapters give every frame the same stamp."""
+        points = [point for span in self._spans[-2:] for point in span.points[-2:]]
+        return len(points) > 1 and len({arrival_ns - offset_ns for arrival_ns, offset_ns in points}) == 1
+
+
+class Timeline:
+    """Watches a run's messages, from any thread, and gives its `Timing` as known so far."""
+
+    def __init__(self, origin_ns: int, latencies_ns: Mapping[str, int], *, on_wall_clock: bool) -> None:
+        self._origin_ns, self._latencies_ns, self._on_wall_clock = origin_ns, latencies_ns, on_wall_clock
+        self._lock = threading.Lock()
+        self._fits: dict[str, ClockFit] = {}
+        self._dated_fix: Fix | None = None
+
+    def observe(self, message: Message) -> bool:
+        """Say whether a clock is new or has jumped, so that the timing on disk no longer fits."""
+        if message.clock == LOGGER_CLOCK:
+            return False
+        with self._lock:
+            fit = self._fits.setdefault(message.clock, ClockFit())
+            jumps = fit.jumps
+            if isinstance(message, CanFrames | Samples):
+                fit.add_batch(message.time_ns, message.stamp_ns)
+            else:
+                fit.add(message.time_ns, message.stamp_ns)
+            if isinstance(message, Fix) and message.utc_ns is not None:
+                self._dated_fix = message
+            return fit.jumps != jumps
+
+    def timing(self) -> Timing:
+        with self._lock:
+            clocks = {name: fit.mapping(self._latencies_ns.get(name, 0)) for name, fit in self._fits.items()}
+            timing = Timing(origin_ns=self._origin_ns, clocks=clocks)
+            return timing.model_copy(update={"utc": self._utc(timing)})
+
+    def _utc(self, timing: Timing) -> Utc | None:
+        # The latest reading is the best: receivers learn leap seconds late, and system clocks get set late.
+        if fix := self._dated_fix:
+            run_time_ns = timing.run_times(fix.clock, np.array([fix.time_ns]), np.array([fix.stamp_ns]))[0]
+            return Utc(start_ns=fix.stamp_ns - int(run_time_ns), source="gnss")
+        if self._on_wall_clock and time.time_ns() > _EARLIEST_UTC_NS:
+            return Utc(start_ns=time.time_ns() - boot_time_ns() + self._origin_ns, source="system")
+        return None

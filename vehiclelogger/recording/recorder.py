@@ -1,0 +1,145 @@
+"""Runs a car's sources, and opens and closes runs."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+
+from vehiclelogger.driving.store import ModelStore
+from vehiclelogger.errors import FleetloopError, first_problem
+from vehiclelogger.files import Lock
+from vehiclelogger.home import CarHome
+from vehiclelogger.recording.car import Car
+from vehiclelogger.recording.monitor import Monitor
+from vehiclelogger.recording.session import Session
+from vehiclelogger.recording.spool import Spool
+from vehiclelogger.recording.supervisor import Supervisor
+from vehiclelogger.runs.manifest import Manifest
+from vehiclelogger.runs.messages import Event, Message
+from vehiclelogger.sync.identity import Identity
+
+if TYPE_CHECKING:
+    from vehiclelogger.driving.shadow import Shadow
+
+logger = logging.getLogger(__name__)
+
+
+class Recorder:
+    """Its methods may be called from any thread. The owner calls `tend` several times a second."""
+
+    def __init__(self, car: Car, home: CarHome) -> None:
+        self.monitor = Monitor(car)
+        self.supervisors = [Supervisor(source, car.clock, self._deliver) for source in car.sources]
+        self.session: Session | None = None
+        self.notice = ""
+        """Why the last run ended by itself, or ran without its model."""
+        self._car, self._home = car, home
+        self.spool, self._models = Spool(home.spool), ModelStore(home)
+        self._control = threading.RLock()
+        # A source holds its own while it delivers, so that sources never wait for each other.
+        self._deliveries: dict[int, threading.Lock] = {}
+        self._in_use: Lock | None = None
+
+    def start_sources(self) -> None:
+        for supervisor in self.supervisors:
+            supervisor.start()
+
+    def start_run(self, *, driver: str = "", folder: Path | None = None) -> Session:
+        """Open a run in the spool, or in `folder`."""
+        with self._control:
+            if self.session:
+                raise FleetloopError("A run is being recorded already. End it with `vehiclelogger stop`.")
+            if not self.supervisors:
+                raise FleetloopError(f"The car has no sensors. Describe them in {self._home.profile}.")
+            if folder is None and not self.spool.make_room():
+                raise FleetloopError(
+                    "The disk is full of runs that are not uploaded yet. Go online, or free some room."
+                )
+            self.notice = ""
+            self._hold_model(in_use=True)
+            manifest = self._new_manifest(driver)
+            shadow = self._load_shadow()
+            manifest = manifest.model_copy(update={"model_version": shadow.version if shadow else None})
+            session = Session(folder or self.spool.folder_for(manifest.id), self._car, manifest, shadow)
+            for supervisor in self.supervisors:
+                if supervisor.failure:
+                    session.note(Event(self._car.clock(), "gap", f"{supervisor.name} is down: {supervisor.problem}"))
+            self.session = session
+            return session
+
+    def stop_run(self) -> Manifest:
+        with self._control:
+            session, self.session = self.session, None
+            if session is None:
+                raise FleetloopError("No run is being recorded. Begin one with `vehiclelogger start`.")
+            for delivery in list(self._deliveries.values()):
+                with delivery:
+                    pass
+            try:
+                return session.close()
+            except OSError as error:
+                cure = "It will be recovered when the storage works again."
+                raise FleetloopError(f"The run could not be closed: {error.strerror}. {cure}") from error
+
+    def tend(self) -> None:
+        with self._control:
+            if self.session:
+                self.session.tend()
+                if self.spool.holds(self.session.folder) and not self.spool.make_room():
+                    self.notice = "Recording stopped: the disk is full of runs that are not uploaded yet."
+                    logger.error(self.notice)
+                    self.stop_run()
+            self._hold_model(in_use=self.session is not None or self.monitor.is_moving)
+
+    def problems(self) -> list[str]:
+        session = self.session
+        storage = session and session.storage_problem and f"Nothing is being saved: {session.storage_problem}."
+        return [problem for problem in (storage, self.notice) if problem]
+
+    def close(self) -> Manifest | None:
+        """Stop the sources, and close the open run if there is one."""
+        for supervisor in self.supervisors:
+            supervisor.stop()
+        with self._control:
+            try:
+                return self.stop_run() if self.session else None
+            finally:
+                self._hold_model(in_use=False)
+
+    def _deliver(self, messages: Sequence[Message]) -> None:
+        with self._deliveries.setdefault(threading.get_ident(), threading.Lock()):
+            if session := self.session:
+                for message in messages:
+                    session.put(message)
+        for message in messages:
+            self.monitor.observe(message)
+
+    def _new_manifest(self, driver: str) -> Manifest:
+        identity = Identity.load(self._home)
+        facts = {"vehicle_name": identity.vehicle_name if identity else ""} | ({"driver": driver} if driver else {})
+        try:
+            return self._car.new_manifest(**facts)
+        except ValidationError as error:
+            raise FleetloopError(f"Choose another name: {first_problem(error)}.") from error
+
+    def _hold_model(self, *, in_use: bool) -> None:
+        if in_use and self._in_use is None:
+            self._in_use = self._models.hold()
+        elif not in_use and self._in_use:
+            self._in_use.release()
+            self._in_use = None
+
+    def _load_shadow(self) -> "Shadow | None":
+        if (model := self._models.current()) is None:
+            return None
+        from vehiclelogger.driving.shadow import Shadow  # ONNX Runtime is large, and only a car with a model needs it.
+
+        try:
+            return Shadow(model, sees_every_frame=self._car.keeps_own_time)
+        except FleetloopError as error:
+            self.notice = f"Recording without model {model.version}: {error}"
+            logger.error(self.notice)
+            return None

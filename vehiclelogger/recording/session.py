@@ -1,0 +1,92 @@
+"""One run being recorded."""
+
+import logging
+import threading
+from collections import deque
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vehiclelogger.recording.car import Car
+from vehiclelogger.recording.clock import Timeline
+from vehiclelogger.recording.lane import Lane
+from vehiclelogger.runs.header import TIMING, RunHeader, save_document
+from vehiclelogger.runs.manifest import Manifest
+from vehiclelogger.runs.messages import EncodedPicture, Event, Message, Picture
+from vehiclelogger.runs.writer import RunWriter, track_of
+from vehiclelogger.units import NS_PER_S
+
+if TYPE_CHECKING:
+    from vehiclelogger.driving.shadow import Shadow
+
+logger = logging.getLogger(__name__)
+
+_TIMING_INTERVAL_NS = 10 * NS_PER_S
+
+
+class Session:
+    """`put` and `note` may be called from any thread; `tend` and `close` from one at a time."""
+
+    def __init__(self, folder: Path, car: Car, manifest: Manifest, shadow: "Shadow | None" = None) -> None:
+        self.manifest, self.folder = manifest, folder
+        self._car, self._shadow = car, shadow
+        self._origin_ns = self._timing_due_ns = car.clock()
+        self._timeline = Timeline(self._origin_ns, car.latencies_ns, on_wall_clock=not car.keeps_own_time)
+        header = RunHeader(manifest=manifest, timing=car.timing or self._timeline.timing(), calibration=car.calibration)
+        self._writer = RunWriter(folder, header, car.dbc_files, live=True)
+        self._lanes: dict[str, Lane] = {}
+        self._lanes_lock = threading.Lock()
+        self._notes: deque[Event] = deque()
+        if shadow:
+            shadow.start(self._write, self.note)
+
+    @property
+    def elapsed_s(self) -> float:
+        return (self._car.clock() - self._origin_ns) / NS_PER_S
+
+    @property
+    def storage_problem(self) -> str:
+        return next((lane.problem for lane in list(self._lanes.values()) if lane.problem), "")
+
+    def put(self, message: Message) -> None:
+        if self._car.timing is None and self._timeline.observe(message):
+            self._timing_due_ns = 0
+        self._write(message)
+        if self._shadow and isinstance(message, Picture | EncodedPicture):
+            self._shadow.offer(message)
+
+    def note(self, event: Event) -> None:
+        """Like `put`, but it never waits, and the event outlasts a failure of the storage."""
+        self._notes.append(event)
+
+    def tend(self) -> None:
+        """Call it several times a second."""
+        while self._notes and not self.storage_problem:
+            self._write(self._notes.popleft())
+        if self._car.clock() >= self._timing_due_ns:
+            self._timing_due_ns = self._car.clock() + _TIMING_INTERVAL_NS
+            try:
+                self._save_timing()
+            except OSError as error:
+                logger.error("Cannot write the run's timing: %s", error)
+
+    def close(self) -> Manifest:
+        if self._shadow:
+            self._shadow.stop()
+        with self._writer:
+            for lane in self._lanes.values():
+                lane.finish()
+            for event in self._notes:
+                self._writer.write(event)
+            self._save_timing()
+        return self._writer.manifest
+
+    def _write(self, message: Message) -> None:
+        track = track_of(message)
+        with self._lanes_lock:
+            if track not in self._lanes:
+                self._lanes[track] = Lane(track, self._writer, self._car.clock, self.note)
+        self._lanes[track].put(message)
+
+    def _save_timing(self) -> None:
+        if self._car.timing is None:
+            save_document(self._timeline.timing(), self.folder / TIMING)

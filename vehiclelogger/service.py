@@ -1,0 +1,80 @@
+"""The logger's two ways of running: as the car's service, and for one drive that ends by itself."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.files import Lock, make_folder
+from vehiclelogger.home import CarHome
+from vehiclelogger.recording.car import Car
+from vehiclelogger.recording.recorder import Recorder
+from vehiclelogger.runs.manifest import Manifest
+from vehiclelogger.sync.uplink import Uplink
+from vehiclelogger.ui.server import ControlServer
+
+logger = logging.getLogger(__name__)
+
+_TICK_S = 0.1
+
+
+def run_service(car: Car, home: CarHome, *, port: int = 0) -> None:
+    """Keep the sensors open, the control interface listening and the worker running, until told to stop."""
+    make_folder(home.live)
+    try:
+        only_one = Lock(home.live / "logger.lock", wait=False)
+    except BlockingIOError:
+        raise FleetloopError("The logger is running already. `vehiclelogger status` shows it.") from None
+    with only_one, _stop_signals() as is_stopped, Uplink(home) as uplink:
+        recorder = Recorder(car, home)
+        try:
+            recorder.start_sources()
+            with ControlServer(recorder, home, port):
+                logger.info("The logger is ready. `vehiclelogger start` begins a run, and Ctrl-C ends the logger.")
+                while not is_stopped():
+                    uplink.tend()
+                    try:
+                        recorder.tend()
+                    except (FleetloopError, OSError) as error:
+                        logger.error("%s", error)
+                    time.sleep(_TICK_S)
+        finally:
+            recorder.close()
+
+
+def record_to_end(
+    car: Car, home: CarHome, *, driver: str = "", folder: Path | None = None, on_progress: Callable[[float], None]
+) -> Manifest:
+    """Record one run from sources that end by themselves. Ctrl-C ends it early, and keeps what there is."""
+    recorder = Recorder(car, home)
+    with _stop_signals() as is_stopped:
+        try:
+            session = recorder.start_run(driver=driver, folder=folder)
+            recorder.start_sources()
+            while recorder.session and not is_stopped() and not all(s.has_ended for s in recorder.supervisors):
+                recorder.tend()
+                on_progress(session.elapsed_s)
+                time.sleep(_TICK_S)
+        finally:
+            manifest = recorder.close()
+    for supervisor in recorder.supervisors:
+        if supervisor.failure:
+            raise supervisor.failure
+    if manifest is None:
+        raise FleetloopError(recorder.notice)
+    return manifest
+
+
+@contextmanager
+def _stop_signals() -> Iterator[Callable[[], bool]]:
+    """Turn Ctrl-C and SIGTERM into a flag, so that neither interrupts the closing of a run."""
+    heard: list[int] = []
+    before = {kind: signal.signal(kind, lambda kind, _: heard.append(kind)) for kind in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield lambda: bool(heard)
+    finally:
+        for kind, handler in before.items():
+            signal.signal(kind, handler)

@@ -1,0 +1,51 @@
+"""Joins a car to a platform."""
+
+import ipaddress
+import shutil
+from contextlib import suppress
+
+import httpx
+
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.files import make_folder
+from vehiclelogger.home import CarHome
+from vehiclelogger.recording.spool import Receipt, Spool
+from vehiclelogger.sync.client import PlatformClient
+from vehiclelogger.sync.identity import Identity
+
+
+def enrol(home: CarHome, url: str, code: str) -> Identity:
+    url = _checked(url)
+    # The code works once, so find out first whether its answer can be kept.
+    make_folder(home.root)
+    with PlatformClient(url) as client:
+        enrolment = client.enrol(code)
+    identity = Identity(url=url, **dict(enrolment))
+    # Another platform has other keys, and has confirmed nothing.
+    shutil.rmtree(home.trust, ignore_errors=True)
+    for run in Spool(home.spool).runs():
+        run.save_receipt(Receipt())
+    identity.save(home)
+    return identity
+
+
+def _checked(text: str) -> str:
+    try:
+        url = httpx.URL(text.strip())
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise FleetloopError(
+            f"{text} is not the platform's address. Give it in full, such as https://fleet.example.org."
+        )
+    if url.scheme == "http" and not _is_loopback(url.host):
+        raise FleetloopError(
+            f"Over plain HTTP, anyone on the way to {url.host} could pose as the platform. Use https://."
+        )
+    return str(url).rstrip("/")
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"

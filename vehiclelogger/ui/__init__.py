@@ -1,0 +1,1 @@
+"""How a driver talks to the running logger."""
