@@ -2,9 +2,18 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from vehiclelogger.canbus.frames import bus_number
 from vehiclelogger.errors import FleetloopError, first_problem
@@ -62,14 +71,53 @@ class CameraSection(Sensor):
     width: int | None = None
     height: int | None = None
     fps: Positive = 20
+    encoder: str = "auto"
+    """An FFmpeg H.264 encoder. `auto` takes a hardware one that works, else libx264."""
     options: dict[str, str] = {}
     """Passed on to FFmpeg."""
 
 
 class GnssSection(Sensor):
     device: str
-    """A serial port, or socket://HOST:PORT."""
+    """A serial port, tcp://HOST:PORT, or gpsd://HOST:PORT."""
     baudrate: int = 9600
+
+
+class PluginSection(Sensor):
+    factory: str
+    """An entry point in the group `vehiclelogger.sources`, `MODULE:CLASS`, or `FILE.py:CLASS` beside the profile."""
+    options: dict[str, Any] = {}
+
+    @field_validator("factory")
+    @classmethod
+    def _file_is_beside_profile(cls, factory: str, info: ValidationInfo) -> str:
+        place, _, name = factory.rpartition(":")
+        return f"{_beside_profile(Path(place), info)}:{name}" if place.endswith(".py") else factory
+
+
+class RecordingSection(Section):
+    start_on: Literal["button", "ignition", "movement"] = "button"
+    ignition_signal: str | None = None
+    """A `[BUS/]MESSAGE.SIGNAL` that is not zero while the ignition is on. Without one, any CAN traffic counts."""
+    stop_after_s: Positive | None = None
+    """How long the ignition must be off, or the car stand, before a run that started by itself ends."""
+
+
+class PageSection(Section):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] | None = None
+
+
+class UploadSection(Section):
+    max_mbit_s: Positive | None = None
+    metered: bool | Literal["auto"] = "auto"
+    """On a metered link video waits. `auto` asks NetworkManager."""
+
+
+class PrivacyZone(Section):
+    latitude: Annotated[float, Field(ge=-90, le=90)]
+    longitude: Annotated[float, Field(ge=-180, le=180)]
+    radius_m: Positive
 
 
 class SignalSection(Section):
@@ -113,6 +161,11 @@ class Profile(Section):
     signals: dict[Name, SignalSection] = {}
     camera: dict[Name, CameraSection] = {}
     gnss: GnssSection | None = None
+    plugin: dict[Name, PluginSection] = {}
+    recording: RecordingSection = RecordingSection()
+    page: PageSection = PageSection()
+    upload: UploadSection = UploadSection()
+    privacy_zone: list[PrivacyZone] = []
 
     @classmethod
     def load(cls, path: Path) -> "Profile":
@@ -129,6 +182,8 @@ class Profile(Section):
         numbers = [section.bus for section in self.can.values()]
         if len(set(numbers)) < len(numbers) or max(numbers, default=0) > 255:
             raise ValueError("each can section needs a bus number of its own, up to 255: give it `number = N`")
+        if self.privacy_zone and not self.gnss:
+            raise ValueError("a privacy_zone needs a [gnss] section, or the car would count as inside it for ever")
         for name, section in self.signals.items():
             section.rule(name)
             if section.bus not in self.can or self.can[section.bus].dbc is None:

@@ -26,6 +26,8 @@ class Car:
     manifest: Manifest
     """The template of each run's manifest."""
     dbc_files: Mapping[str, bytes]
+    profile: Profile = field(default_factory=Profile)
+    """For its settings of recording, page, upload and privacy."""
     calibration: Calibration | None = None
     latencies_ns: Mapping[str, int] = field(default_factory=dict)
     """By the name of the clock."""
@@ -49,10 +51,12 @@ def real_car(profile: Profile, calibration: Calibration | None = None) -> Car:
     from vehiclelogger.sources.camera import CameraSource
     from vehiclelogger.sources.can import CanSource
     from vehiclelogger.sources.gnss import GnssSource
+    from vehiclelogger.sources.plugins import load_plugin
 
     sensors: list[tuple[Source, Sensor]] = [
         *((CanSource(name, section, boot_time_ns), section) for name, section in profile.can.items()),
         *((CameraSource(name, section, boot_time_ns), section) for name, section in profile.camera.items()),
+        *((load_plugin(name, section, boot_time_ns), section) for name, section in profile.plugin.items()),
     ]
     if profile.gnss:
         sensors.append((GnssSource(profile.gnss, boot_time_ns), profile.gnss))
@@ -61,6 +65,7 @@ def real_car(profile: Profile, calibration: Calibration | None = None) -> Car:
         clock=boot_time_ns,
         manifest=Manifest(vehicle=profile.describe()),
         dbc_files=profile.dbc_files(),
+        profile=profile,
         calibration=calibration,
         latencies_ns={source.name: round(section.latency_ms * NS_PER_MS) for source, section in sensors},
     )
@@ -75,6 +80,7 @@ def simulated_car(*, seed: int, seconds: float | None, realtime: bool) -> Car:
         clock=source.clock,
         manifest=Manifest(name=f"Simulated road {seed}", simulated=True, vehicle=source.profile.describe()),
         dbc_files=source.profile.dbc_files(),
+        profile=source.profile,
         calibration=source.calibration,
         drive_id=source.drive_id,
     )

@@ -18,7 +18,7 @@ from vehiclelogger.recording.session import Session
 from vehiclelogger.recording.spool import Spool
 from vehiclelogger.recording.supervisor import Supervisor
 from vehiclelogger.runs.manifest import Manifest
-from vehiclelogger.runs.messages import Event, Message
+from vehiclelogger.runs.messages import MARK, Event, Message
 from vehiclelogger.sync.identity import Identity
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Recorder:
         self.session: Session | None = None
         self.notice = ""
         """Why the last run ended by itself, or ran without its model."""
-        self._car, self._home = car, home
+        self.car, self._home = car, home
         self.spool, self._models = Spool(home.spool), ModelStore(home)
         self._control = threading.RLock()
         # A source holds its own while it delivers, so that sources never wait for each other.
@@ -63,10 +63,10 @@ class Recorder:
             manifest = self._new_manifest(driver)
             shadow = self._load_shadow()
             manifest = manifest.model_copy(update={"model_version": shadow.version if shadow else None})
-            session = Session(folder or self.spool.folder_for(manifest.id), self._car, manifest, shadow)
+            session = Session(folder or self.spool.folder_for(manifest.id), self.car, manifest, shadow)
             for supervisor in self.supervisors:
                 if supervisor.failure:
-                    session.note(Event(self._car.clock(), "gap", f"{supervisor.name} is down: {supervisor.problem}"))
+                    session.note(Event(self.car.clock(), "gap", f"{supervisor.name} is down: {supervisor.problem}"))
             self.session = session
             return session
 
@@ -83,6 +83,13 @@ class Recorder:
             except OSError as error:
                 cure = "It will be recovered when the storage works again."
                 raise FleetloopError(f"The run could not be closed: {error.strerror}. {cure}") from error
+
+    def mark(self, tag: str) -> None:
+        """Note this moment for the reviewer. Its video is uploaded ahead of the rest."""
+        with self._control:
+            if self.session is None:
+                raise FleetloopError("There is no run to mark. Start one first.")
+            self.session.note(Event(self.car.clock(), MARK, tag))
 
     def tend(self) -> None:
         with self._control:
@@ -121,7 +128,7 @@ class Recorder:
         identity = Identity.load(self._home)
         facts = {"vehicle_name": identity.vehicle_name if identity else ""} | ({"driver": driver} if driver else {})
         try:
-            return self._car.new_manifest(**facts)
+            return self.car.new_manifest(**facts)
         except ValidationError as error:
             raise FleetloopError(f"Choose another name: {first_problem(error)}.") from error
 
@@ -138,7 +145,7 @@ class Recorder:
         from vehiclelogger.driving.shadow import Shadow  # ONNX Runtime is large, and only a car with a model needs it.
 
         try:
-            return Shadow(model, sees_every_frame=self._car.keeps_own_time)
+            return Shadow(model, sees_every_frame=self.car.keeps_own_time)
         except FleetloopError as error:
             self.notice = f"Recording without model {model.version}: {error}"
             logger.error(self.notice)

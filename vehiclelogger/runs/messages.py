@@ -25,6 +25,9 @@ EVENT_STREAM = "events"
 CAMERA_PREFIX = "camera/"
 SHADOW_PREFIX = "shadow/"
 
+MARK = "mark"
+"""The kind of the event that a driver's "mark this moment" makes."""
+
 
 @dataclass(frozen=True, eq=False)
 class Samples:
