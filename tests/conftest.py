@@ -1,10 +1,9 @@
-import os
-
 import pytest
 from hypothesis import settings
 
 import pipelines  # noqa: F401 - switches telemetry off before any test loads the libraries
 from tests.support.data import DATA
+from tests.support.machine import lacking
 
 pytest_plugins = ["tests.support.services"]
 
@@ -16,6 +15,5 @@ settings.load_profile("seeded")
 def data():
     """The folder of real recordings."""
     if not DATA.is_dir():
-        reason = f"no recordings in {DATA}: set FLEETLOOP_TEST_DATA"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+        lacking(f"no recordings in {DATA}: set FLEETLOOP_TEST_DATA")
     return DATA
