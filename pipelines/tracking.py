@@ -28,6 +28,7 @@ class Tracker:
             raise FleetloopError("No MLflow server is set. Start `fleetloop serve`, or set MLFLOW_TRACKING_URI.")
         self._client = MlflowClient(tracking_uri=uri, registry_uri=uri)
         self._name = name
+        self._steps: dict[tuple[str, str], set[int]] = {}
 
     def start(self, run_name: str, params: Mapping[str, object]) -> str:
         """Make a run and return its id."""
@@ -40,10 +41,21 @@ class Tracker:
         self._client.log_batch(run_id, params=[Param(key, str(value)) for key, value in params.items()])
         return run_id
 
-    def log_metrics(self, run_id: str, steps: Sequence[tuple[int, Mapping[str, float]]]) -> None:
+    def log_curve(self, run_id: str, curve: Mapping[str, Sequence[tuple[int, float]]]) -> None:
+        """Send those of each metric's (step, value) points that MLflow does not have yet."""
+        for key in curve:
+            if (run_id, key) not in self._steps:
+                self._steps[run_id, key] = {metric.step for metric in self._client.get_metric_history(run_id, key)}
         now_ms = time.time_ns() // 1_000_000
-        metrics = [Metric(key, value, now_ms, step) for step, values in steps for key, value in values.items()]
-        self._client.log_batch(run_id, metrics=metrics)
+        new = [
+            Metric(key, value, now_ms, step)
+            for key, points in curve.items()
+            for step, value in points
+            if step not in self._steps[run_id, key]
+        ]
+        self._client.log_batch(run_id, metrics=new)
+        for metric in new:
+            self._steps[run_id, metric.key].add(metric.step)
 
     def log_bundle(self, run_id: str, bundle: Path) -> None:
         self._client.log_artifact(run_id, str(bundle), _BUNDLE_FOLDER)

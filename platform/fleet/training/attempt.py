@@ -62,13 +62,13 @@ def run(job: Job) -> None:
         jobs.finish(job, str(error))
     except Exception as error:
         logger.exception("Attempt %d at %s failed.", job.attempt, job)
-        jobs.retry_or_fail(job, _in_words(error))
+        jobs.retry_or_fail(job, _in_words(error), wait=jobs.RETRY_AFTER * job.attempt**2)
     registry.close_run_if_failed(job)
 
 
 def _train(lease: Lease) -> Result:
     job = lease.job
-    lease.update(stage=outputs.STAGES[0], progress=0, curve={}, failure="")
+    lease.update(stage=outputs.STAGES[0], progress=0, failure="")
     params = Params.load(job.overrides)
     version = selection.make_version(job.dataset, selection.one_per_drive(job.runs.accepted()))
     parent = job.dataset.trained_models.values_list("commit", flat=True).first()
@@ -85,22 +85,24 @@ def _train(lease: Lease) -> Result:
         lease.update(stage=Job.PUBLISHING, progress=0, seconds_left=None)
         with _dvc(lease, checkout, "push") as process:
             result = _store(job, checkout, version)
-            tracker.log_bundle(job.mlflow_run, checkout.folder / outputs.BUNDLE)
             process.wait()
     lease.update(result=result.model_dump(mode="json"))
     return result
 
 
 def _follow(lease: Lease, checkout: Checkout, process: subprocess.Popen[bytes], tracker: "Tracker") -> None:
-    reader = ProgressReader(checkout.folder / outputs.PROGRESS)
+    reader = ProgressReader(checkout.folder / outputs.PROGRESS, lease.job.curve)
     while process.returncode is None:
         with suppress(subprocess.TimeoutExpired):
             process.wait(POLL_S)
         if lines := reader.read():
             share = lines[-1].done / max(1, lines[-1].total)
             lease.update(stage=lines[-1].stage, progress=share, seconds_left=reader.seconds_left, curve=reader.curve)
-        if epochs := [(line.done, line.metrics) for line in lines if line.metrics]:
-            tracker.log_metrics(lease.job.mlflow_run, epochs)
+        if any(line.metrics for line in lines):
+            try:
+                tracker.log_curve(lease.job.mlflow_run, reader.curve)
+            except Exception as error:
+                logger.warning("MLflow will be sent the metrics of %s later: %s", lease.job, error)
 
 
 def _store(job: Job, checkout: Checkout, version: DatasetVersion) -> Result:
@@ -121,10 +123,16 @@ def _store(job: Job, checkout: Checkout, version: DatasetVersion) -> Result:
 
 
 def _publish(lease: Lease, result: Result) -> None:
+    """This needs only the store, so an MLflow that is down does not cost the training."""
     job = lease.job
     lease.update(progress=0.5)
     tracker = registry.tracker(job.dataset)
-    tracker.log_metrics(job.mlflow_run, [(0, {f"gate.{name}": value for name, value in result.report.metrics.items()})])
+    job.refresh_from_db(fields=["curve"])
+    gate = {f"gate.{name}": [(0, value)] for name, value in result.report.metrics.items()}
+    tracker.log_curve(job.mlflow_run, job.curve | gate)
+    with _scratch(job) as scratch:
+        s3().download_file(store().bucket, result.bundle_key, str(scratch / outputs.BUNDLE))
+        tracker.log_bundle(job.mlflow_run, scratch / outputs.BUNDLE)
     tags = {
         "dataset_commit": result.commit,
         "code_version": result.code_version,

@@ -13,7 +13,7 @@ from fleet.training.models import Dataset, Job
 
 LEASE = timedelta(seconds=60)
 RESEND_AFTER = timedelta(seconds=60)
-RETRY_AFTER = timedelta(seconds=15)
+RETRY_AFTER = timedelta(seconds=30)
 MAX_ATTEMPTS = 3
 
 
@@ -69,7 +69,7 @@ def finish(job: Job, failure: str = "") -> bool:
     return True
 
 
-def retry_or_fail(job: Job, cause: str, wait: timedelta = RETRY_AFTER) -> None:
+def retry_or_fail(job: Job, cause: str, wait: timedelta) -> None:
     if job.attempt >= MAX_ATTEMPTS:
         finish(job, f"Gave up after {job.attempt} attempts. {cause}")
     else:

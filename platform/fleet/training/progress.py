@@ -10,15 +10,18 @@ from pydantic import ValidationError
 
 from pipelines.outputs import Progress
 
+Curve = dict[str, list[tuple[int, float]]]
+
 
 class ProgressReader:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, curve: Curve) -> None:
+        """`curve` is an earlier attempt's, which this one goes on from."""
         self._path = path
         self._offset = 0
         self._first: tuple[Progress, float] | None = None
         self.seconds_left: float | None = None
         """Of the current stage, at its pace so far."""
-        self.curve: dict[str, list[tuple[int, float]]] = {}
+        self.curve = dict(curve)
 
     def read(self) -> list[Progress]:
         """The whole lines that are new."""
@@ -26,7 +29,8 @@ class ProgressReader:
         for line in lines:
             for name, value in line.metrics.items():
                 if math.isfinite(value):
-                    self.curve.setdefault(name, []).append((line.done, value))
+                    earlier = [point for point in self.curve.get(name, ()) if point[0] < line.done]
+                    self.curve[name] = [*earlier, (line.done, value)]
         if lines:
             self._estimate(lines[-1], time.monotonic())
         return lines

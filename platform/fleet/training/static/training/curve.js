@@ -1,0 +1,58 @@
+// Draws a job's metrics against the training step. Each has a scale of its own, because their units differ.
+
+const HEIGHT = 260;
+const TONES = ["--accent", "--warn", "--good", "--bad"];
+const holder = document.getElementById("plot");
+let plot;
+let drawn;
+
+// A canvas cannot read light-dark(), so an element resolves it.
+function colour(variable) {
+  holder.style.outlineColor = `var(${variable})`;
+  return getComputedStyle(holder).outlineColor;
+}
+
+function draw() {
+  const source = document.getElementById("curve").textContent;
+  const metrics = Object.entries(JSON.parse(source));
+  if (source === drawn || !metrics.length) return;
+  drawn = source;
+  const data = uPlot.join(metrics.map(([, points]) => [points.map(([step]) => step), points.map(([, value]) => value)]));
+  const tone = (index) => () => colour(TONES[index % TONES.length]);
+  const grid = { stroke: () => colour("--line"), width: 1 };
+  const options = {
+    width: holder.clientWidth,
+    height: HEIGHT,
+    scales: { x: { time: false } },
+    series: [
+      { label: "step" },
+      ...metrics.map(([name], index) => ({
+        label: name.replaceAll("_", " "),
+        scale: `metric${index}`,
+        stroke: tone(index),
+        width: 2,
+        value: (chart, value, series) => (value ?? chart.data[series].at(-1))?.toPrecision(3) ?? "",
+      })),
+    ],
+    axes: [
+      { stroke: () => colour("--muted"), grid, ticks: grid },
+      ...metrics.slice(0, 2).map((_, index) => ({
+        scale: `metric${index}`,
+        side: index ? 1 : 3,
+        size: 60,
+        stroke: tone(index),
+        grid: { ...grid, show: !index },
+        ticks: grid,
+        values: (_, ticks) => ticks.map((tick) => Number(tick.toPrecision(3))),
+      })),
+    ],
+  };
+  plot?.destroy();
+  holder.replaceChildren();
+  plot = new uPlot(options, data, holder);
+}
+
+draw();
+document.addEventListener("refreshed", draw);
+new ResizeObserver(() => plot?.setSize({ width: holder.clientWidth, height: HEIGHT })).observe(holder);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => plot?.redraw());

@@ -1,0 +1,137 @@
+import hashlib
+import shlex
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+import yaml
+from django.contrib.auth.models import Permission
+from django.utils import timezone
+
+from fleet.accounts.models import User
+from fleet.runs.models import Drive, Run
+from fleet.runs.rigs import rig_key, rig_label
+from fleet.runs.services import review_runs
+from fleet.training import services as training
+from fleet.training import tasks
+from fleet.training.models import Job, TrainedModel
+from pipelines import outputs
+from vehiclelogger.runs.header import RunHeader
+from vehiclelogger.runs.manifest import Camera, Manifest, SealedFile, Vehicle
+from vehiclelogger.runs.timing import Timing
+from vehiclelogger.units import NS_PER_S
+
+
+@pytest.fixture(autouse=True)
+def sent(monkeypatch):
+    """The ids of the jobs handed to the broker. Each test delivers them itself, as often as it likes."""
+    ids = []
+    monkeypatch.setattr(tasks.run_job, "delay", ids.append)
+    monkeypatch.delenv("FLEETLOOP_TRAIN_AFTER_MINUTES", raising=False)
+    return ids
+
+
+@pytest.fixture
+def add_run(db):
+    """Enter a run as ingest leaves it. Without a header it is only listed: it has no files in the store."""
+    # MLflow outlives a test's database, so each test's datasets need names of their own.
+    vehicle = Vehicle(model=f"Car {uuid4().hex[:6]}")
+
+    def add_run(minutes=1, *, header=None, streams=("steering",), **facts):
+        tracks = {"signals": dict.fromkeys(streams, 100), "camera-front": {}}
+        end_ns = round(minutes * 60 * NS_PER_S)
+        files = [
+            SealedFile(path=f"segments/00000/{track}.mcap", sha256="0" * 64, size=1, end_ns=end_ns, streams=counts)
+            for track, counts in tracks.items()
+        ]
+        manifest = Manifest(vehicle=vehicle, cameras={"front": Camera(width=96, height=64)}, files=files, **facts)
+        header = header or RunHeader(manifest=manifest, timing=Timing(origin_ns=0))
+        return Run.objects.create(
+            id=header.manifest.id,
+            drive=Drive.objects.get_or_create(id=header.manifest.drive_id)[0],
+            header_json=header.model_dump(mode="json"),
+            name=header.manifest.name,
+            rig=rig_key(header.manifest),
+            rig_label=rig_label(header.manifest),
+            simulated=header.manifest.simulated,
+            duration_ns=header.duration_ns,
+            state=Run.State.READY,
+        )
+
+    return add_run
+
+
+@pytest.fixture
+def accept(add_run):
+    def accept(*args, split="", **kwargs):
+        run = add_run(*args, **kwargs)
+        review_runs(runs=[run], accept=True, by=None, split=split)
+        return run
+
+    return accept
+
+
+@pytest.fixture
+def dataset(accept):
+    return training.dataset_for(run=accept(2, name="Coast road"))
+
+
+@pytest.fixture
+def approver(db):
+    person = User.objects.create_user("approver")
+    person.user_permissions.set(Permission.objects.filter(codename__in=["decide_trainedmodel", "add_job"]))
+    return person
+
+
+@pytest.fixture
+def viewer(db):
+    return User.objects.create_user("viewer")
+
+
+@pytest.fixture
+def add_model(dataset):
+    def add_model(passed=True, content=b"bundle"):
+        check = outputs.Check(name="beats_straight", outcome="passed" if passed else "failed", summary="It <b>steers.")
+        sha256 = hashlib.sha256(content).hexdigest()
+        return TrainedModel.objects.create(
+            dataset=dataset,
+            job=Job.objects.create(dataset=dataset, state=Job.State.SUCCEEDED, due_at=timezone.now()),
+            bundle_key=f"models/{sha256}.bundle",
+            bundle_sha256=sha256,
+            bundle_size=len(content),
+            gate_passed=passed,
+            report=outputs.GateReport(checks=(check,)).model_dump(),
+            commit="c" * 40,
+            stretches={str(run.pk): [{"start_ns": 0, "end_ns": 10**10, "split": "test"}] for run in Run.objects.all()},
+        )
+
+    return add_model
+
+
+@pytest.fixture
+def backends(transactional_db, services, mlflow_uri, settings, tmp_path):
+    settings.MLFLOW_TRACKING_URI, settings.HOME = mlflow_uri, tmp_path / "home"
+    return services
+
+
+@pytest.fixture
+def mlflow(mlflow_uri):
+    from mlflow import MlflowClient
+
+    return MlflowClient(mlflow_uri, mlflow_uri)
+
+
+@pytest.fixture
+def control(backends, tmp_path, monkeypatch):
+    """Real DVC, git, S3 and MLflow around stand_in.py. Returns the folder that steers it."""
+    stage = {
+        "cmd": shlex.join(["python", str(Path(__file__).with_name("stand_in.py")), str(tmp_path)]),
+        "deps": ["dataset.json"],
+        "outs": ["model.bundle"],
+        "metrics": [{"gate.json": {"cache": False}}],
+    }
+    (tmp_path / "dvc.yaml").write_text(yaml.safe_dump({"stages": {"train": stage}}))
+    (tmp_path / "pids").touch()
+    monkeypatch.setattr(outputs, "PIPELINE_SOURCE", tmp_path / "dvc.yaml")
+    yield tmp_path
+    (tmp_path / "hold").unlink(missing_ok=True)

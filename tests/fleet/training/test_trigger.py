@@ -1,0 +1,102 @@
+import pytest
+from django.core.management import call_command
+from django.core.management.base import SystemCheckError
+from django.utils import timezone
+
+from fleet.runs.models import Drive
+from fleet.runs.services import review_runs
+from fleet.training import jobs, selection, services, tasks
+from fleet.training.models import Dataset, Job
+from vehiclelogger.errors import FleetloopError
+
+
+def test_a_rigs_first_accepted_run_makes_its_dataset_and_simulated_runs_get_another(accept):
+    accept(1), accept(2), accept(4, simulated=True)
+    assert {each.simulated: selection.new_minutes(each) for each in Dataset.objects.all()} == {False: 3, True: 4}
+
+
+def test_a_run_without_steering_makes_no_dataset_and_counts_for_nothing(accept):
+    accept(60, streams=["speed"])
+    assert not Dataset.objects.exists()
+    assert selection.new_minutes(services.dataset_for(run=accept(1))) == 1
+
+
+def test_thirty_accepted_minutes_start_one_job(accept, add_run, sent, django_capture_on_commit_callbacks):
+    accept(29), add_run(60)
+    assert not Job.objects.exists()
+    with django_capture_on_commit_callbacks(execute=True):
+        accept(1), accept(40)
+    assert sent == [Job.objects.get(automatic=True).pk]
+
+
+def test_the_environment_sets_the_trigger_and_a_dataset_overrides_it(accept, monkeypatch):
+    monkeypatch.setenv("FLEETLOOP_TRAIN_AFTER_MINUTES", "5")
+    dataset = services.dataset_for(run=accept(2))
+    assert selection.trigger_minutes(dataset) == 5
+    services.configure_dataset(dataset=dataset, overrides=["train.epochs=2"], trigger_minutes=1.5)
+    assert Job.objects.get().overrides == ["train.epochs=2"]
+
+
+@pytest.mark.parametrize("value", ["soon", "0", "nan"])
+def test_a_bad_trigger_is_refused_at_start_up(value, monkeypatch):
+    monkeypatch.setenv("FLEETLOOP_TRAIN_AFTER_MINUTES", value)
+    with pytest.raises(SystemCheckError, match="FLEETLOOP_TRAIN_AFTER_MINUTES"):
+        call_command("check")
+
+
+def test_a_bad_override_is_refused_and_not_kept(dataset):
+    with pytest.raises(FleetloopError, match="no parameter"):
+        services.configure_dataset(dataset=dataset, overrides=["train.epoks=2"])
+    assert Dataset.objects.get().overrides == []
+
+
+def test_copies_of_a_drive_count_once_before_and_after_training(accept):
+    first = accept(20)
+    accept(20, drive_id=first.drive_id)
+    dataset = Dataset.objects.get()
+    assert selection.new_minutes(dataset) == 20
+
+    job = jobs.claim(services.start_training(dataset=dataset, by=None)[0].pk)
+    assert list(job.runs.all()) == [first]
+    accept(21, drive_id=first.drive_id)
+    assert selection.new_minutes(dataset) == 1
+
+
+def test_driving_accepted_during_a_job_starts_the_next_when_it_ends(accept):
+    accept(30)
+    job = jobs.claim(Job.objects.get().pk)
+    accept(30)
+    assert Job.objects.count() == 1
+    jobs.finish(job)
+    assert jobs.claim(Job.objects.get(state="queued").pk).runs.count() == 2
+
+
+def test_a_failed_job_does_not_restart_until_there_is_enough_new_driving(accept):
+    accept(30, split="test")
+    tasks.run_job(Job.objects.get().pk)
+    Job.objects.update(due_at=timezone.now())
+    tasks.tend_jobs()
+    accept(1)
+    assert "No driving is left for train or validation" in Job.objects.get(state="failed").failure
+    assert Job.objects.count() == 1
+    assert not Drive.objects.filter(stretches__isnull=False).exists()
+    accept(29)
+    assert Job.objects.filter(state="queued").exists()
+
+
+def test_a_version_fixes_splits_for_good_and_drops_rejected_runs(accept):
+    def splits_by_run():
+        dataset = Dataset.objects.get()
+        version = selection.make_version(dataset, selection.one_per_drive(selection.accepted_runs(dataset)))
+        return {run.header.manifest.id: run.stretches for run in version.runs}
+
+    road, pinned = accept(3), accept(1, split="test")
+    before = splits_by_run()
+    assert [stretch.split for stretch in before[road.pk]] == ["train", "validation"]
+    assert [(stretch.split, stretch.end_ns) for stretch in before[pinned.pk]] == [("test", pinned.duration_ns)]
+
+    review_runs(runs=[pinned], accept=False, by=None)
+    later = accept(2)
+    after = splits_by_run()
+    assert set(after) == {road.pk, later.pk}
+    assert after[road.pk] == before[road.pk]
