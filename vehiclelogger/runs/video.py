@@ -1,6 +1,5 @@
 """H.264 as runs hold it: Annex B, a frame a message, no B-frames, and keyframes that stand alone."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,11 +11,10 @@ from av.video.frame import PictureType
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
+from vehiclelogger.runs.h264 import is_keyframe as is_keyframe  # noqa: PLC0414
 from vehiclelogger.runs.messages import EncodedPicture
 from vehiclelogger.units import NS_PER_S
 
-_NAL_START = re.compile(b"\x00\x00\x01(.)", re.DOTALL)
-_SLICE, _IDR_SLICE = 1, 5
 _MP4_TICKS_PER_S = 90_000
 _BT709 = 1  # AVCOL_SPC_BT709
 _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND
@@ -86,13 +84,6 @@ class VideoDecoder:
         except av.InvalidDataError:
             return None
         return frames[-1] if frames else None
-
-
-def is_keyframe(data: bytes) -> bool:
-    for start in _NAL_START.finditer(data):
-        if (kind := start.group(1)[0] & 0x1F) in (_SLICE, _IDR_SLICE):
-            return kind == _IDR_SLICE
-    return False
 
 
 def to_rgb(frame: av.VideoFrame, reformatter: VideoReformatter | None = None) -> NDArray[np.uint8]:
