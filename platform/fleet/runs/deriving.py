@@ -15,12 +15,12 @@ from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs import video
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import SIGNALS_TRACK
-from vehiclelogger.runs.messages import EVENT_STREAM, GPS_STREAM, EncodedPicture, Event, Fix, Samples
+from vehiclelogger.runs.messages import EVENT_STREAM, GPS_STREAM, SHADOW_PREFIX, EncodedPicture, Event, Fix, Samples
 from vehiclelogger.runs.reader import Run, StoredMessage
 from vehiclelogger.runs.timing import Timing
 from vehiclelogger.units import DRIVING_SIGNALS, NS_PER_MS, NS_PER_S
 
-PLOTTED = (*DRIVING_SIGNALS, "shadow/steering")
+PLOTTED = (*DRIVING_SIGNALS, f"{SHADOW_PREFIX}steering")
 SIGNAL_BUCKET_NS = 200 * NS_PER_MS
 TRACK_BUCKET_NS = 500 * NS_PER_MS
 MAX_EVENTS = 100

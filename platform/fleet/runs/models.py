@@ -29,6 +29,11 @@ class Drive(models.Model):
         used = {stretch["split"] for stretch in self.stretches or ()}
         return [split for split in self.Split.values if split in used]
 
+    @property
+    def split(self) -> str:
+        """Where it belongs, in words; empty while that is open."""
+        return ", ".join(self.fixed_splits) or self.pinned_split
+
 
 class RunQuerySet(models.QuerySet["Run"]):
     def accepted(self) -> Self:

@@ -47,6 +47,10 @@ def copy(source_key: str, key: str) -> None:
     s3().copy_object(Bucket=store().bucket, Key=key, CopySource={"Bucket": store().bucket, "Key": source_key})
 
 
+def get(key: str) -> bytes:
+    return s3().get_object(Bucket=store().bucket, Key=key)["Body"].read()
+
+
 def put(key: str, content: bytes | BinaryIO, content_type: str) -> None:
     s3().put_object(Bucket=store().bucket, Key=key, Body=content, ContentType=content_type)
 

@@ -12,7 +12,7 @@ from fleet.vehicles.signals import rig_changed
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.sync.protocol import Report
 
-CODE_LIFETIME = timedelta(hours=24)
+CODE_LIFETIME_H = 24
 MAX_NAME_LENGTH = 64
 
 
@@ -41,7 +41,8 @@ def find_vehicle(*, name: str) -> Vehicle:
 def issue_code(*, vehicle: Vehicle) -> str:
     """Replace the vehicle's code. A car that is enrolled keeps working until the new code is used."""
     code = credentials.new_code()
-    vehicle.code_hash, vehicle.code_expires_at = credentials.hash_code(code), timezone.now() + CODE_LIFETIME
+    vehicle.code_hash = credentials.hash_code(code)
+    vehicle.code_expires_at = timezone.now() + timedelta(hours=CODE_LIFETIME_H)
     vehicle.save(update_fields=["code_hash", "code_expires_at"])
     return code
 

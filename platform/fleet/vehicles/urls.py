@@ -1,5 +1,10 @@
 from django.urls import path
-from django.views.generic import TemplateView
+
+from fleet.vehicles import views
 
 app_name = "vehicles"
-urlpatterns = [path("vehicles/", TemplateView.as_view(template_name="base.html"), name="list")]
+urlpatterns = [
+    path("vehicles/", views.vehicle_list, name="list"),
+    path("vehicles/add/", views.add, name="add"),
+    path("vehicles/<uuid:vehicle_id>/code/", views.new_code, name="code"),
+]

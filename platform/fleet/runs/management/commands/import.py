@@ -1,0 +1,68 @@
+# ruff: noqa: N999 - Django names a command after its module.
+import tempfile
+from argparse import ArgumentParser
+from pathlib import Path
+
+from django.conf import settings
+from django.core.management.base import BaseCommand
+
+from fleet.runs.importing import import_folder, is_run_folder
+from fleet.runs.models import Run, RunFile
+from fleet.runs.templatetags.formats import duration_ns
+from fleet.storage import store
+from fleet.vehicles.models import Vehicle
+from fleet.vehicles.services import find_vehicle
+from vehiclelogger.cli.console import progress_bar, say
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.files import make_folder
+
+
+class Command(BaseCommand):
+    help = "Import run folders, or recordings that together make one run."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="a run folder or a recording")
+        parser.add_argument("--profile", type=Path, metavar="FILE", help="the vehicle profile of the recorded car")
+        parser.add_argument("--dbc", type=Path, metavar="FILE", help="a DBC for the recording's CAN frames")
+        parser.add_argument("--vehicle", metavar="NAME", help="file the run under this vehicle")
+
+    def handle(
+        self, *, sources: list[Path], profile: Path | None, dbc: Path | None, vehicle: str | None, **options: object
+    ) -> None:
+        # Both can fail, and should do so before a long conversion.
+        store()
+        owner = find_vehicle(name=vehicle) if vehicle else None
+        folders = [source for source in sources if is_run_folder(source)]
+        if folders and (folders != sources or profile or dbc):
+            raise FleetloopError(f"{folders[0]} is a run already. Import it without recordings, --profile or --dbc.")
+        for folder in folders:
+            self._add(folder, owner)
+        if not folders:
+            self._convert_and_add(sources, profile, dbc, owner)
+
+    def _convert_and_add(
+        self, sources: list[Path], profile: Path | None, dbc: Path | None, owner: Vehicle | None
+    ) -> None:
+        from vehiclelogger.importers import import_run  # Its readers take a while to load.
+
+        # Not the system's temporary folder, which is often in memory.
+        make_folder(settings.HOME)
+        with tempfile.TemporaryDirectory(prefix="import-", dir=settings.HOME) as scratch:
+            with progress_bar("Converting") as progress:
+                report = import_run(sources, Path(scratch, "run"), profile=profile, dbc=dbc, progress=progress)
+            for warning in report.warnings:
+                say(warning)
+            self._add(Path(scratch, "run"), owner)
+
+    def _add(self, folder: Path, owner: Vehicle | None) -> None:
+        with progress_bar("Verifying") as progress:
+            run = import_folder(folder=folder, vehicle=owner, progress=progress)
+        for path, problem in run.files.exclude(problem="").values_list("path", "problem"):
+            say(f"{path}: {problem}")
+        if absent := run.files.filter(state=RunFile.State.MISSING).count():
+            say(f"The folder lacks {absent} of the run's files. Import it again when it has them.")
+        elif not run.has_ended:
+            say("The run is still open. Import it again when it has ended.")
+        self.stdout.write(f"Imported {run} ({duration_ns(run.duration_ns)}) as {run.id}.")
+        if run.review == Run.Review.PENDING:
+            say(f"Review it on the Runs page, or run `fleetloop accept {run.short_id}`.")

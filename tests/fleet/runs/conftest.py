@@ -1,0 +1,37 @@
+import pytest
+from django.contrib.auth.models import Permission
+
+from fleet.runs.signals import runs_accepted
+from tests.support.browser import chromium, page  # noqa: F401
+from tests.support.cars import ScriptedCar
+from tests.support.runs import make_run
+
+
+@pytest.fixture
+def car(transactional_db, services):
+    return ScriptedCar("rav4")
+
+
+@pytest.fixture
+def run(tmp_path):
+    return make_run(tmp_path / "run", seconds=2, name="Coast road")
+
+
+@pytest.fixture
+def reviewer(django_user_model):
+    user = django_user_model.objects.create_user("reviewer", password="secret")
+    user.user_permissions.add(Permission.objects.get(codename="review_run"))
+    return user
+
+
+@pytest.fixture
+def accepted_signals():
+    """The ids in each `runs_accepted` that is sent."""
+    sent = []
+
+    def record(runs, **_):
+        sent.append([run.id for run in runs])
+
+    runs_accepted.connect(record)
+    yield sent
+    runs_accepted.disconnect(record)

@@ -1,0 +1,56 @@
+"""A real browser. Import `chromium` and `page` into a conftest.py, or list this module in `pytest_plugins`."""
+
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+
+_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+_LOCAL_HOSTS = ("127.0.0.1", "localhost")
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """Not kept for the session, because Playwright runs an event loop in this thread for as long as it is up."""
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.fail("The browser tests need `chromium` on PATH.")
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        # Django takes that loop for asynchronous code, and would refuse the tests' queries.
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        # No other host's name resolves, so a stray request fails the test without leaving the machine.
+        rules = "--host-resolver-rules=MAP * ~NOTFOUND, " + ", ".join(f"EXCLUDE {host}" for host in _LOCAL_HOSTS)
+        browser = playwright.chromium.launch(executable_path=program, args=[*_QUIET, rules])
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(chromium):
+    """A fresh page. The test fails on any console error, uncaught exception or request to another host."""
+    faults = []
+
+    def check_request(request):
+        url = urlsplit(request.url)
+        if url.scheme != "data" and url.hostname not in _LOCAL_HOSTS:
+            faults.append(f"request to {request.url}")
+
+    context = chromium.new_context(viewport={"width": 1360, "height": 900}, timezone_id="UTC")
+    context.set_default_timeout(20_000)
+    context.on("request", check_request)
+    context.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    context.on("weberror", lambda error: faults.append(str(error.error)))
+    yield context.new_page()
+    context.close()
+    assert faults == []
+
+
+def log_in(page, url, username, password):
+    """Open `url`, and pass the login page that stands before it."""
+    page.goto(url)
+    page.get_by_label("Username").fill(username)
+    page.get_by_label("Password").fill(password)
+    page.get_by_role("button", name="Log in").click()
+    page.get_by_role("button", name="Log out").wait_for()
