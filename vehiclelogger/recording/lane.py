@@ -24,16 +24,16 @@ class Lane:
         self.problem = ""
         """Why nothing is being written."""
         self._track, self._writer, self._clock, self._note = track, writer, clock, note
-        self._queue: queue.Queue[Message | None] = queue.Queue(
+        self._queue: queue.Queue[tuple[Message, bool] | None] = queue.Queue(
             _SIGNALS_BACKLOG if track == SIGNALS_TRACK else _CAMERA_BACKLOG
         )
         self._failed_ns = self._retry_ns = 0
         self._thread = threading.Thread(target=self._run, name=f"write {track}", daemon=True)
         self._thread.start()
 
-    def put(self, message: Message) -> None:
+    def put(self, message: Message, *, private: bool) -> None:
         """Waits while the backlog is full."""
-        self._queue.put(message)
+        self._queue.put((message, private))
 
     def finish(self) -> None:
         self._queue.put(None)
@@ -43,22 +43,22 @@ class Lane:
     def _run(self) -> None:
         while True:
             try:
-                message = self._queue.get(timeout=_IDLE_S)
+                item = self._queue.get(timeout=_IDLE_S)
             except queue.Empty:
                 self._attempt(None)
                 continue
-            if message is None:
+            if item is None:
                 return
-            self._attempt(message)
+            self._attempt(*item)
 
-    def _attempt(self, message: Message | None) -> None:
+    def _attempt(self, message: Message | None, private: bool = False) -> None:
         if self.problem and (message is None or self._clock() < self._retry_ns):
             return
         try:
             if message is None:
                 self._writer.flush_due(self._track, self._clock())
             else:
-                self._writer.write(message)
+                self._writer.write(message, private=private)
         except Exception as error:  # Whatever it is, a lane that died would end the recording in silence.
             self._writer.abandon_file(self._track)
             self._retry_ns = self._clock() + _RETRY_NS

@@ -14,11 +14,12 @@ from vehiclelogger.files import Lock
 from vehiclelogger.home import CarHome
 from vehiclelogger.recording.car import Car
 from vehiclelogger.recording.monitor import Monitor
+from vehiclelogger.recording.privacy import PrivacyGuard
 from vehiclelogger.recording.session import Session
 from vehiclelogger.recording.spool import Spool
 from vehiclelogger.recording.supervisor import Supervisor
 from vehiclelogger.runs.manifest import Manifest
-from vehiclelogger.runs.messages import MARK, Event, Message
+from vehiclelogger.runs.messages import MARK, Event, Fix, Message
 from vehiclelogger.sync.identity import Identity
 
 if TYPE_CHECKING:
@@ -38,10 +39,15 @@ class Recorder:
         """Why the last run ended by itself, or ran without its model."""
         self.car, self._home = car, home
         self.spool, self._models = Spool(home.spool), ModelStore(home)
+        self._privacy = PrivacyGuard(car.profile.privacy_zone)
         self._control = threading.RLock()
         # A source holds its own while it delivers, so that sources never wait for each other.
         self._deliveries: dict[int, threading.Lock] = {}
         self._in_use: Lock | None = None
+
+    @property
+    def in_privacy_zone(self) -> bool:
+        return self._privacy.is_inside(self.car.clock())
 
     def start_sources(self) -> None:
         for supervisor in self.supervisors:
@@ -118,9 +124,12 @@ class Recorder:
 
     def _deliver(self, messages: Sequence[Message]) -> None:
         with self._deliveries.setdefault(threading.get_ident(), threading.Lock()):
-            if session := self.session:
-                for message in messages:
-                    session.put(message)
+            session = self.session
+            for message in messages:
+                if isinstance(message, Fix):
+                    self._privacy.observe(message)
+                if session:
+                    session.put(message, private=self.in_privacy_zone)
         for message in messages:
             self.monitor.observe(message)
 

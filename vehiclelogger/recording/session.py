@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _TIMING_INTERVAL_NS = 10 * NS_PER_S
+_PRIVACY_NOTES = {
+    True: "Video, GPS and raw CAN stay in the car from here: it may be inside a privacy zone.",
+    False: "The car is clear of its privacy zones.",
+}
 
 
 class Session:
@@ -36,6 +40,7 @@ class Session:
         self._lanes: dict[str, Lane] = {}
         self._lanes_lock = threading.Lock()
         self._notes: deque[Event] = deque()
+        self._was_private = False
         if shadow:
             shadow.start(self._write, self.note)
 
@@ -47,10 +52,13 @@ class Session:
     def storage_problem(self) -> str:
         return next((lane.problem for lane in list(self._lanes.values()) if lane.problem), "")
 
-    def put(self, message: Message) -> None:
+    def put(self, message: Message, *, private: bool) -> None:
+        if private != self._was_private:
+            self._was_private = private
+            self.note(Event(self._car.clock(), "privacy", _PRIVACY_NOTES[private]))
         if self._car.timing is None and self._timeline.observe(message):
             self._timing_due_ns = 0
-        self._write(message)
+        self._write(message, private)
         if self._shadow and isinstance(message, Picture | EncodedPicture):
             self._shadow.offer(message)
 
@@ -80,12 +88,12 @@ class Session:
             self._save_timing()
         return self._writer.manifest
 
-    def _write(self, message: Message) -> None:
+    def _write(self, message: Message, private: bool = False) -> None:
         track = track_of(message)
         with self._lanes_lock:
             if track not in self._lanes:
                 self._lanes[track] = Lane(track, self._writer, self._car.clock, self.note)
-        self._lanes[track].put(message)
+        self._lanes[track].put(message, private=private)
 
     def _save_timing(self) -> None:
         if self._car.timing is None:

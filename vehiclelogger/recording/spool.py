@@ -1,9 +1,11 @@
 """The runs that a car holds, and what the platform has said of each of their files."""
 
+import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 from uuid import UUID
@@ -36,8 +38,24 @@ class SpooledRun:
     header: RunHeader
     receipt: Receipt
 
+    @cached_property
+    def has_data(self) -> bool:
+        return any(file.streams for file in self.header.manifest.files)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes when the platform should hear of the run again."""
+        # An open run's timing is revised every few seconds, and can wait for the next sealed file.
+        document = self.header.manifest if self.header.manifest.state == "open" else self.header
+        return hashlib.sha256(document.model_dump_json().encode()).hexdigest()
+
+    def withheld(self) -> list[SealedFile]:
+        return [file for file in self.header.manifest.withheld if (self.folder / file.path).is_file()]
+
     def files(self, *states: FileState) -> list[SealedFile]:
-        """The files in one of these states that the car still has."""
+        """The files in one of these states that the car still has. DBCs alone are not worth sending."""
+        if not self.has_data:
+            return []
         chosen = (f for f in self.header.manifest.files if self.receipt.files.get(f.path, "missing") in states)
         return [file for file in chosen if (self.folder / file.path).is_file()]
 
@@ -47,10 +65,12 @@ class SpooledRun:
 
 @dataclass(frozen=True)
 class Backlog:
-    """What the platform has yet to confirm."""
-
     files: int
     bytes: int
+
+    @classmethod
+    def of(cls, files: list[SealedFile]) -> "Backlog":
+        return cls(len(files), sum(file.size for file in files))
 
 
 class Spool:
@@ -74,8 +94,18 @@ class Spool:
         return sorted(runs, key=lambda run: (utc.start_ns if (utc := run.header.timing.utc) else 0, run.folder))
 
     def backlog(self) -> Backlog:
-        sizes = [file.size for run in self.runs() for file in run.files("missing", "verifying")]
-        return Backlog(len(sizes), sum(sizes))
+        """What the platform has yet to confirm."""
+        return Backlog.of([file for run in self.runs() for file in run.files("missing", "verifying")])
+
+    def withheld(self) -> Backlog:
+        """What was recorded inside privacy zones."""
+        return Backlog.of([file for run in self.runs() for file in run.withheld()])
+
+    def purge_withheld(self) -> None:
+        self.recover()
+        for run in self.runs():
+            for file in run.withheld():
+                (run.folder / file.path).unlink()
 
     def recover(self) -> None:
         for run in self.runs():
@@ -130,12 +160,11 @@ def _load(folder: Path) -> SpooledRun:
 
 def _remove_if_spent(run: SpooledRun) -> None:
     """Remove what is left of a finished run once its last segment has gone."""
-    kept = run.files("confirmed")
-    if run.header.manifest.state == "open" or run.files("missing", "verifying", "damaged"):
+    if run.header.manifest.state == "open" or run.files("missing", "verifying", "damaged") or run.withheld():
         return
-    if all(file.track == DBC_TRACK for file in kept):
-        for path in [*(run.folder / file.path for file in kept), *_documents(run.folder)]:
+    if all(file.track == DBC_TRACK for file in run.files("confirmed")):
+        for path in [*(run.folder / file.path for file in run.header.manifest.files), *_documents(run.folder)]:
             path.unlink(missing_ok=True)
-        for folder in [*run.folder.glob("segments/*"), run.folder / "segments", run.folder / "dbc", run.folder]:
+        for folder in [*run.folder.glob("*/*/"), *run.folder.glob("*/"), run.folder]:
             with suppress(OSError):
                 folder.rmdir()

@@ -37,7 +37,8 @@ class Supervisor:
     def problem(self) -> str:
         if self.failure:
             return without_credentials(str(self.failure)) or type(self.failure).__name__
-        return "no data" if self._heard_ns is None or self._clock() - self._heard_ns > _SILENCE_NS else ""
+        is_silent = self._heard_ns is None or self._clock() - self._heard_ns > _SILENCE_NS
+        return self._source.condition or ("no data" if is_silent else "")
 
     def start(self) -> None:
         self._thread.start()

@@ -14,15 +14,17 @@ SIGNALS_TRACK = "signals"
 DBC_TRACK = "dbc"
 
 MAX_FILES = 20_000
+MAX_MARKS = 10_000
 MAX_FILE_BYTES = 4 * 2**30
 
 _NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}"
+_SEGMENT = r"(segments|withheld)/[0-9]{5}"
 Name = Annotated[str, StringConstraints(pattern=f"^{_NAME}$")]
 Text = Annotated[str, StringConstraints(max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 Sha256 = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
 Nanoseconds = Annotated[int, Field(gt=-(2**62), lt=2**62)]
 FilePath = Annotated[
-    str, StringConstraints(pattern=rf"^(dbc/{_NAME}\.dbc|segments/[0-9]{{5}}/(camera-)?{_NAME}\.mcap)$")
+    str, StringConstraints(pattern=rf"^(dbc/{_NAME}\.dbc|{_SEGMENT}/(camera-)?{_NAME}(\.[0-9]{{1,4}})?\.mcap)$")
 ]
 
 
@@ -46,7 +48,7 @@ class SealedFile(Document):
     @property
     def track(self) -> str:
         """`dbc`, `signals` or `camera-NAME`."""
-        return DBC_TRACK if self.path.startswith("dbc/") else self.path.split("/")[2].removesuffix(".mcap")
+        return DBC_TRACK if self.path.startswith("dbc/") else self.path.split("/")[2].partition(".")[0]
 
     @property
     def camera(self) -> str | None:
@@ -56,13 +58,18 @@ class SealedFile(Document):
     def segment(self) -> int | None:
         return None if self.track == DBC_TRACK else int(self.path.split("/")[1])
 
+    @property
+    def is_withheld(self) -> bool:
+        return self.path.startswith("withheld/")
+
 
 def camera_track(camera: str) -> str:
     return f"camera-{camera}"
 
 
-def segment_path(segment: int, track: str) -> str:
-    return f"segments/{segment:05d}/{track}.mcap"
+def segment_path(segment: int, track: str, *, part: int = 0, withheld: bool = False) -> str:
+    """A minute has further parts where its track was cut short, by a storage error or the edge of a privacy zone."""
+    return f"{'withheld' if withheld else 'segments'}/{segment:05d}/{track}{f'.{part}' if part else ''}.mcap"
 
 
 class Bus(Document):
@@ -120,12 +127,22 @@ class Manifest(Document):
     vehicle: Vehicle = Vehicle()
     cameras: dict[Name, Camera] = {}
     files: Annotated[tuple[SealedFile, ...], Field(max_length=MAX_FILES)] = ()
+    withheld: Annotated[tuple[SealedFile, ...], Field(max_length=MAX_FILES)] = ()
+    """Recorded inside a privacy zone. Being apart from `files`, they are not uploaded, replayed or exported."""
+    marks_ns: Annotated[tuple[Nanoseconds, ...], Field(max_length=MAX_MARKS)] = ()
+    """When the driver marked a moment, in arrival time."""
 
     @model_validator(mode="after")
-    def _paths_are_unique(self) -> Self:
+    def _files_are_in_order(self) -> Self:
         if len({file.path for file in self.files}) < len(self.files):
             raise ValueError("a file is listed twice")
+        if any(file.is_withheld for file in self.files):
+            raise ValueError("a withheld file is listed for upload")
         return self
+
+    def with_files(self, *files: SealedFile) -> Self:
+        shared, withheld = ([file for file in files if file.is_withheld == flag] for flag in (False, True))
+        return self.model_copy(update={"files": (*self.files, *shared), "withheld": (*self.withheld, *withheld)})
 
     def stream_counts(self) -> dict[str, int]:
         counts: dict[str, int] = {}

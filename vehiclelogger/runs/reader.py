@@ -69,10 +69,17 @@ class Run:
             header = RunHeader.load(Path(folder))
         return cls(header, lambda file: Path(folder, file.path))
 
+    def with_withheld(self) -> "Run":
+        """The same run with what was recorded inside privacy zones, which only the car has."""
+        manifest = self.manifest.model_copy(update={"files": self.manifest.files + self.manifest.withheld})
+        return Run(self.header.model_copy(update={"manifest": manifest}), self.locate)
+
     def files(self, track: str | None = None) -> list[SealedFile]:
         """The files at hand, in order of time."""
         chosen = (file for file in self.manifest.files if track in (None, file.track))
-        return sorted((file for file in chosen if self.locate(file).is_file()), key=lambda file: file.path)
+        return sorted(
+            (file for file in chosen if self.locate(file).is_file()), key=lambda file: (file.start_ns, file.path)
+        )
 
     def signal(self, name: str) -> Series:
         """A numeric stream such as `steering`, or any signal of the run's DBCs as `[BUS/]MESSAGE.SIGNAL`."""

@@ -18,14 +18,14 @@ def recover(folder: Path) -> None:
     with suppress(BlockingIOError), Lock(folder, wait=False):
         manifest = load_document(Manifest, folder / MANIFEST)
         if manifest.state == "open":
-            files = (*manifest.files, *seal_unlisted(folder, manifest))
-            save_document(manifest.model_copy(update={"files": files, "state": "recovered"}), folder / MANIFEST)
+            manifest = manifest.with_files(*seal_unlisted(folder, manifest))
+            save_document(manifest.model_copy(update={"state": "recovered"}), folder / MANIFEST)
 
 
 def seal_unlisted(folder: Path, manifest: Manifest) -> Iterator[SealedFile]:
     """Rewrite each segment file that the manifest lacks from its whole chunks. One that has none is removed."""
-    listed = {file.path for file in manifest.files}
-    for path in sorted(folder.glob("segments/*/*.mcap")):
+    listed = {file.path for file in manifest.files + manifest.withheld}
+    for path in sorted(folder.glob("*/*/*.mcap")):
         name = path.relative_to(folder).as_posix()
         if name in listed or path.is_symlink() or not _is_segment_name(name):
             continue
@@ -46,7 +46,7 @@ def _is_segment_name(name: str) -> bool:
 
 
 def _copy_whole_chunks(source: Path, target: Path, name: str) -> SealedFile | None:
-    writer = SegmentWriter(target, compress=source.stem == SIGNALS_TRACK)
+    writer = SegmentWriter(target, compress=source.name.startswith(SIGNALS_TRACK))
     chunk_end_ns = 0
     with suppress(DamagedSegmentError):
         for record in read_segment(source):

@@ -18,6 +18,11 @@ class Source(ABC):
 
     name: str
 
+    @property
+    def condition(self) -> str:
+        """What a device that is connected says is wrong, such as "no fix"."""
+        return ""
+
     @abstractmethod
     def open(self) -> None: ...
 

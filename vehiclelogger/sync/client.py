@@ -1,5 +1,7 @@
 """The car's calls to the platform. `protocol` describes them."""
 
+import functools
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Self, TypeVar
@@ -17,6 +19,7 @@ from vehiclelogger.sync.protocol import (
     EnrolRequest,
     FileRef,
     Instructions,
+    Probe,
     Report,
     RunState,
     UploadPlan,
@@ -36,12 +39,14 @@ class RefusedError(FleetloopError):
 
 
 class PlatformClient:
-    def __init__(self, url: str, token: str = "") -> None:
-        self.url = url
+    def __init__(self, url: str, token: str = "", ca: str | None = None) -> None:
+        """With `ca`, the certificates of that authority are trusted, and no others."""
+        self.url, self.ca = url, ca
         headers = {"User-Agent": f"vehiclelogger/{__version__}"} | (
             {"Authorization": f"Bearer {token}"} if token else {}
         )
-        self.http = httpx.Client(base_url=f"{url}/{API_PREFIX}", headers=headers, timeout=TIMEOUT)
+        trust = ssl.create_default_context(cadata=ca) if ca else _system_trust()
+        self.http = httpx.Client(base_url=f"{url}/{API_PREFIX}", headers=headers, timeout=TIMEOUT, verify=trust)
 
     def enrol(self, code: str) -> Enrolment:
         return self._call("POST", "enrol", EnrolRequest(code=code, logger_version=__version__), Enrolment)
@@ -57,6 +62,9 @@ class PlatformClient:
 
     def finish_upload(self, run_id: UUID, path: str) -> RunState:
         return self._call("POST", f"runs/{run_id}/uploads/finish", FileRef(path=path), RunState)
+
+    def plan_probe(self, size: int) -> UploadPlan:
+        return self._call("POST", "probe", Probe(size=size), UploadPlan)
 
     def __enter__(self) -> Self:
         return self
@@ -80,6 +88,10 @@ class PlatformClient:
             f"{self.url} did not answer as a Fleetloop platform does (HTTP {response.status_code}). "
             "Check the address, or try later."
         )
+
+
+# Loading the system's authorities costs more than a check-in does.
+_system_trust = functools.cache(ssl.create_default_context)
 
 
 class _Refusal(BaseModel):

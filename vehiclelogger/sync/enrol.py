@@ -2,7 +2,9 @@
 
 import ipaddress
 import shutil
+import ssl
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 
@@ -14,19 +16,28 @@ from vehiclelogger.sync.client import PlatformClient
 from vehiclelogger.sync.identity import Identity
 
 
-def enrol(home: CarHome, url: str, code: str) -> Identity:
-    url = _checked(url)
+def enrol(home: CarHome, url: str, code: str, ca: Path | None = None) -> Identity:
+    url, authority = _checked(url), _authority(ca) if ca else None
     # The code works once, so find out first whether its answer can be kept.
     make_folder(home.root)
-    with PlatformClient(url) as client:
+    with PlatformClient(url, ca=authority) as client:
         enrolment = client.enrol(code)
-    identity = Identity(url=url, **dict(enrolment))
+    identity = Identity(url=url, ca=authority, **dict(enrolment))
     # Another platform has other keys, and has confirmed nothing.
     shutil.rmtree(home.trust, ignore_errors=True)
     for run in Spool(home.spool).runs():
         run.save_receipt(Receipt())
     identity.save(home)
     return identity
+
+
+def _authority(path: Path) -> str:
+    try:
+        pem = path.read_text("ascii")
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
+    except (ValueError, ssl.SSLError) as error:
+        raise FleetloopError(f"{path} is no certificate. Give the authority's certificate in PEM form.") from error
+    return pem
 
 
 def _checked(text: str) -> str:

@@ -7,6 +7,7 @@ Every path lies under `API_PREFIX`; all but `enrol` need `Authorization: Bearer 
     PUT  runs/ID                  RunHeader    -> RunState      as often as the run grows
     POST runs/ID/uploads          FileRef      -> UploadPlan    starts or resumes an upload
     POST runs/ID/uploads/finish   FileRef      -> RunState      the platform verifies it afterwards
+    POST probe                    Probe        -> UploadPlan    one part, which nothing reads: for `doctor`
     GET  trust/metadata/NAME      TUF metadata for this car: N.root.json, timestamp.json, snapshot.json, targets.json
     GET  trust/targets/PATH       the bundle that the metadata names
 
@@ -21,7 +22,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from vehiclelogger.runs.manifest import FilePath, Text
 
 API_PREFIX = "api/car/"
-PART_BYTES = 8 * 2**20
+PART_BYTES = 5 * 2**20
+"""The least that S3 allows, because a part that is cut off is sent again from its start."""
 
 MODEL_TARGET = "model.bundle"
 """The one target in a car's TUF metadata, with an `Assignment` as its `custom` field; absent until one is assigned."""
@@ -61,6 +63,10 @@ class Report(Wire):
 
 class FileRef(Wire):
     path: FilePath
+
+
+class Probe(Wire):
+    size: Annotated[int, Field(gt=0, le=PART_BYTES)]
 
 
 class Instructions(Wire):

@@ -24,8 +24,9 @@ from vehiclelogger.recording.spool import Spool
 from vehiclelogger.sync.checkin import check_in
 from vehiclelogger.sync.client import PlatformClient
 from vehiclelogger.sync.identity import Identity
+from vehiclelogger.sync.policy import LinkPolicy
 from vehiclelogger.sync.uplink import save_problem
-from vehiclelogger.sync.upload import has_work, upload_spool
+from vehiclelogger.sync.upload import Uploader
 
 logger = logging.getLogger("vehiclelogger.sync")
 
@@ -42,6 +43,7 @@ class Duty:
     interval_s: float
     work: Callable[[Identity, PlatformClient], object]
     is_wanted: Callable[[], bool] = lambda: True
+    made_progress: Callable[[], bool] = lambda: False
     due_s: float = 0.0
     failures: int = 0
 
@@ -68,8 +70,15 @@ class Worker:
             worker_enable_remote_control=False,
             worker_hijack_root_logger=False,
         )
+        uploader = Uploader(self._spool, LinkPolicy(home))
         self._duties = [
-            Duty("upload", _TICK_S, lambda _, client: upload_spool(self._spool, client), lambda: has_work(self._spool)),
+            Duty(
+                "upload",
+                _TICK_S,
+                lambda _, client: uploader.run_pass(client),
+                uploader.has_work,
+                lambda: uploader.made_progress,
+            ),
             Duty("check_in", _CHECK_IN_S, self._check_in),
         ]
         for duty in self._duties:
@@ -104,13 +113,14 @@ class Worker:
         duty = next(duty for duty in self._duties if duty.name == name)
         duty.failures += 1
         try:
-            identity = Identity.load(self._home)
-            assert identity is not None
-            with PlatformClient(identity.url, identity.token) as client:
+            identity = Identity.require(self._home)
+            with identity.client() as client:
                 duty.work(identity, client)
             duty.failures = 0
             save_problem(self._home, name, "")
         except (FleetloopError, OSError) as error:
+            if duty.made_progress():
+                duty.failures = 1
             if save_problem(self._home, name, str(error)):
                 logger.warning("%s", error)
         finally:
