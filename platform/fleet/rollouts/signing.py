@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import TypeVar
 
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from securesystemslib.signer import CryptoSigner
+from securesystemslib.signer import CryptoSigner  # type: ignore[attr-defined]  # Public, but not in an __all__.
 from tuf.api.metadata import Metadata, MetaFile, Root, Snapshot, TargetFile, Targets, Timestamp
 
 from vehiclelogger.errors import FleetloopError
@@ -16,6 +17,7 @@ ROOT_LIFETIME = timedelta(days=730)
 METADATA_LIFETIME = timedelta(days=7)
 
 _ONLINE_ROLES = ("targets", "snapshot", "timestamp")
+_Content = TypeVar("_Content", Root, Targets, Snapshot, Timestamp)
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Keyring:
     def _save_root(self, root: Root) -> None:
         write_atomically(self._root_path(root.version), self._signed(root))
 
-    def _signed(self, content: Root | Targets | Snapshot | Timestamp) -> bytes:
+    def _signed(self, content: _Content) -> bytes:
         metadata = Metadata(content)
         metadata.sign(self._signer(content.type))
         return metadata.to_bytes()

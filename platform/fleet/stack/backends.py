@@ -13,15 +13,19 @@ from fleet.stack.programs import GARAGE, VALKEY, find_program
 from fleet.stack.supervisor import Service, Supervisor
 from fleet.stack.valkey import Valkey
 from pipelines.store import Store
+from vehiclelogger.errors import FleetloopError
+
+_SCHEMES = {"REDIS_URL": ("redis://", "rediss://"), "S3_ENDPOINT_URL": ("http://", "https://")}
 
 
 class Backends:
     def __init__(self, supervisor: Supervisor, home: PlatformHome, plan: Plan, programs: Path) -> None:
+        _check_environment()
         self._supervisor = supervisor
         self._home = home
         self._plan = plan
         self._garage = self._valkey = None
-        if not (os.environ.get("S3_BUCKET") or os.environ.get("S3_ENDPOINT_URL")):
+        if not os.environ.get("S3_BUCKET"):
             self._garage = Garage(find_program(GARAGE, programs), home.services / "garage", plan)
         if not os.environ.get("REDIS_URL"):
             self._valkey = Valkey(find_program(VALKEY, programs), home.services / "valkey", plan)
@@ -69,6 +73,14 @@ class Backends:
     def wait_for_mlflow(self) -> None:
         if self._mlflow_is_local:
             self._supervisor.wait_until("mlflow", lambda: answers(f"{self.mlflow_uri}/health"))
+
+
+def _check_environment() -> None:
+    for variable, schemes in _SCHEMES.items():
+        if (url := os.environ.get(variable)) and not url.startswith(schemes):
+            raise FleetloopError(f"{variable} must start with {' or '.join(schemes)}. Correct it, or unset it.")
+    if os.environ.get("S3_ENDPOINT_URL") and not os.environ.get("S3_BUCKET"):
+        raise FleetloopError("S3_ENDPOINT_URL is set but S3_BUCKET is not. Set both, or neither for the local store.")
 
 
 def _listens(port: int) -> bool:

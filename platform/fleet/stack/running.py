@@ -92,7 +92,7 @@ def connect(environment: Mapping[str, str]) -> None:
 def _application(web_port: int) -> list[Service]:
     gunicorn = [sys.executable, "-m", "gunicorn", "fleet.wsgi", "--bind", f"{HOST}:{web_port}", "--no-control-socket"]
     celery = [sys.executable, "-m", "celery", "--app", "fleet.celery"]
-    worker = [*celery, "worker", "--loglevel", "INFO", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+    worker = [*celery, "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
     commands = {
         "web": [*gunicorn, "--preload", "--workers", "2", "--threads", "8", "--graceful-timeout", "3"],
         "worker": [*worker, "--hostname", "worker@%h", "--queues", "celery", "--concurrency", "2"],

@@ -104,17 +104,23 @@ class Supervisor:
         name, now_s = child.service.name, time.monotonic()
         child.deaths_s = [*(then_s for then_s in child.deaths_s if now_s - then_s < DEATH_WINDOW_S), now_s]
         if len(child.deaths_s) >= MAX_DEATHS:
-            self._failure = f"{name} keeps stopping. See {self._log(name)} for the cause."
-            self._ended.set()
+            self._fail(f"{name} keeps stopping. See {self._log(name)} for the cause.")
             return
         logger.warning("%s stopped with status %d; restarting it. See %s.", name, child.process.wait(), self._log(name))
         _tell_to_stop(child.process)
-        child.process = self._spawn(child.service)
+        try:
+            child.process = self._spawn(child.service)
+        except OSError as error:
+            self._fail(f"{name} could not be restarted ({error}). Mend that, and start Fleetloop again.")
+
+    def _fail(self, line: str) -> None:
+        self._failure = line
+        self._ended.set()
 
 
 def _tell_to_stop(tether: subprocess.Popen[bytes]) -> None:
     # Closing alone would not do: a fork of this process may hold the pipe open too.
-    if tether.stdin:
+    if tether.stdin and not tether.stdin.closed:
         with suppress(BrokenPipeError), tether.stdin as pipe:
             pipe.write(b".")
 

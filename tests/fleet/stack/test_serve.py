@@ -90,6 +90,14 @@ def test_a_missing_database_is_one_line_and_creates_nothing(environment, tmp_pat
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [("DATABASE_URL", "db.example"), ("REDIS_URL", "127.0.0.1:6379"), ("S3_ENDPOINT_URL", "http://127.0.0.1:1")],
+)
+def test_a_setting_that_cannot_work_is_named(environment, variable, value):
+    assert refusal(fleetloop(environment | {variable: value}, "serve")).startswith(variable)
+
+
 def test_a_cars_install_says_what_it_lacks(environment):
     script = "import sys; sys.modules['django'] = None; from fleet.cli import main; main()"
     result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
