@@ -64,7 +64,7 @@ def write_candump(run: Run, file: BinaryIO, reached: Callable[[int], None]) -> N
 def write_blf(run: Run, file: BinaryIO, reached: Callable[[int], None]) -> None:
     import can
 
-    with can.BLFWriter(file, compression_level=1) as writer:  # type: ignore[arg-type]
+    with can.BLFWriter(file, compression_level=1) as writer:
         for frames in _timed(run, reached):
             columns = frames.time_ns, frames.bus, frames.id, frames.length, payload_lengths(frames)
             flags = zip(*(_has(frames, flag).tolist() for flag in Flag), strict=True)

@@ -1,7 +1,7 @@
 """What the parsers of CAN logs in text form share: they cut whole blocks of lines into columns with NumPy."""
 
 import codecs
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,16 +11,11 @@ import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from vehiclelogger.canbus.frames import CanFrames
-from vehiclelogger.importers.merge import describe_time
 from vehiclelogger.importers.source import Source
-from vehiclelogger.units import NS_PER_S
 
 BLOCK_BYTES = 4 * 2**20
 MAX_LINE_BYTES = 4096
 
-_STRAY_NS = 86_400 * NS_PER_S
-_BACKWARD_NS = NS_PER_S
 _MARGIN = 256
 _DIGIT_VALUES = bytes(int(chr(byte), 16) if chr(byte) in "0123456789abcdefABCDEF" else 0 for byte in range(256))
 
@@ -43,6 +38,13 @@ def blocks(source: Source) -> Iterator[tuple[int, bytes]]:
                 number += whole.count(b"\n") + 1
     if rest:
         yield number, rest + b"\n"
+
+
+def numbered_lines(source: Source) -> Iterator[tuple[int, str]]:
+    for first, block in blocks(source):
+        for number, line in enumerate(block.decode(errors="replace").split("\n")[:-1], first):
+            if line := line[:MAX_LINE_BYTES].strip():
+                yield number, line
 
 
 @dataclass(frozen=True)
@@ -102,21 +104,3 @@ class Lines:
 
     def window(self, of: NDArray[np.uint8], start: Positions, width: int) -> NDArray[np.uint8]:
         return sliding_window_view(of, width)[start]
-
-
-def in_order(source: Source, batches: Iterable[CanFrames]) -> Iterator[CanFrames]:
-    """Sort each batch, and drop any lone frame whose time is a day from its neighbours'."""
-    latest_ns = None
-    for frames in batches:
-        if len(frames) > 2 and np.ptp(frames.time_ns) > _STRAY_NS:
-            around = np.sort(sliding_window_view(np.pad(frames.time_ns, 2, mode="reflect"), 5))[:, 2]
-            stray = np.abs(frames.time_ns - around) > _STRAY_NS
-            items = (f"frame at {describe_time(time_ns)}" for time_ns in frames.time_ns[stray].tolist())
-            source.skip_all("time far from its neighbours'", items, int(stray.sum()))
-            frames = frames[~stray]
-        if len(frames):
-            steps = np.diff(frames.time_ns, prepend=frames.time_ns[0] if latest_ns is None else latest_ns)
-            latest_ns = frames.time_ns[-1]
-            if steps.min() < -_BACKWARD_NS:
-                source.note("its clock jumps back. All frames are kept, each at the time that it bears.")
-            yield frames[np.argsort(frames.time_ns, kind="stable")] if steps.min() < 0 else frames

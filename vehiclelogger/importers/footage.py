@@ -69,12 +69,13 @@ def camera_name(text: str) -> str:
 
 def decode_image(data: bytes) -> av.VideoFrame | None:
     """None for an image that is empty, damaged or larger than MAX_PIXELS."""
-    if data[:2] not in _DECODERS:
+    # A JPEG that has no end mark after its scan is cut off, and FFmpeg would make up the rest.
+    is_cut_off = data[:2] == b"\xff\xd8" and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")
+    if data[:2] not in _DECODERS or is_cut_off:
         return None
     codec = av.CodecContext.create(_DECODERS[data[:2]], "r")
     assert isinstance(codec, av.VideoCodecContext)
-    # Without `explode`, a JPEG that is cut off decodes with its lower part made up.
-    codec.options, codec.thread_count = {"err_detect": "explode", "max_pixels": str(MAX_PIXELS)}, 1
+    codec.options, codec.thread_count = {"max_pixels": str(MAX_PIXELS)}, 1
     try:
         return next(iter(codec.decode(av.Packet(data))), None)
     except av.FFmpegError:

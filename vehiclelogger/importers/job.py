@@ -19,7 +19,7 @@ from vehiclelogger.importers.source import PLAINLY_UTC_NS, ImportOptions, Record
 from vehiclelogger.importers.vehicle import Decoding, receiving_buses
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import DBC_TRACK, Manifest, Vehicle
-from vehiclelogger.runs.messages import Fix, Message, Samples
+from vehiclelogger.runs.messages import CAN_STREAM, Fix, Message, Samples
 from vehiclelogger.runs.reader import Run
 from vehiclelogger.runs.timing import Timing, Utc
 from vehiclelogger.runs.writer import RunWriter
@@ -110,7 +110,7 @@ class _Job:
         )
         self._opened: list[tuple[Source, Recording, int]] = []
         self._feeds: list[Feed] = []
-        self._notes: list[str] = []
+        self._notes: dict[str, None] = {}
 
     def open(self, paths: Sequence[Path], scratch: Path) -> None:
         for found, source in self._discovery.find(paths, scratch):
@@ -129,8 +129,14 @@ class _Job:
         timeline = Timeline(self._feeds, self._options)
         header = RunHeader(manifest=self._manifest(name), timing=Timing(origin_ns=timeline.start_ns))
         seen = _Seen()
+        decoded = self._decoded_signals()
         with RunWriter(folder, header, {path: dbc.read_bytes() for path, dbc in self._decoding.dbcs.items()}) as writer:
             for count, message in enumerate(timeline):
+                if isinstance(message, Samples) and message.stream in decoded:
+                    self._notes.setdefault(
+                        f"The run's {message.stream} is the profile's, from CAN. Another was left out."
+                    )
+                    continue
                 writer.write(message)
                 seen.add(message)
                 if count % 16 == 0 or isinstance(message, CanFrames | Samples):
@@ -166,11 +172,15 @@ class _Job:
             vehicle=vehicle,
         )
 
+    def _decoded_signals(self) -> set[str]:
+        has_can = any(CAN_STREAM in feed.streams for feed in self._feeds)
+        return set(self._decoding.vehicle.signals) if has_can else set()
+
     def _vehicle(self) -> Vehicle:
         vehicle = self._decoding.vehicle
         units = {unit: source.path.name for source, recording, _ in self._opened if (unit := recording.steering_unit)}
-        if "steering" in vehicle.signals:
-            units[vehicle.steering_unit] = "the profile"
+        if "steering" in self._decoded_signals():
+            return vehicle
         if len(units) > 1:
             raise FleetloopError(
                 f"Steering is normalised in {units['normalised']} and an angle in {units['rad']}, and one run cannot "
@@ -189,7 +199,7 @@ class _Job:
         if absent := {name: rule for name, rule in vehicle.signals.items() if name not in streams}:
             expected = ", ".join(sorted({str(vehicle.buses[rule.bus].number) for rule in absent.values()}))
             found = f"frames on bus {', '.join(map(str, sorted(seen.buses)))}" if seen.buses else "no CAN frames"
-            self._notes.append(
+            self._notes.setdefault(
                 f"The profile's signals never appear: {', '.join(absent)}. It reads them from bus {expected}, and the "
                 f"recording has {found}. Check the profile's channel and DBC."
             )

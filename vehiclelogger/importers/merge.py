@@ -11,14 +11,15 @@ from vehiclelogger.canbus.frames import CanFrames
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.importers.source import PLAINLY_UTC_NS, ImportOptions
 from vehiclelogger.runs.manifest import SEGMENT_NS
-from vehiclelogger.runs.messages import Message, Samples, time_span
+from vehiclelogger.runs.messages import CAMERA_PREFIX, GPS_STREAM, Message, Samples, time_span
 from vehiclelogger.runs.tables import stream_of
-from vehiclelogger.units import NS_PER_S
+from vehiclelogger.units import DRIVING_SIGNALS, NS_PER_S
 
 MAX_DAYS = 7
 MAX_PAUSE_NS = 3600 * NS_PER_S
 """Between one file and the next of a recording that was split."""
 
+_HANDOVER_NS = NS_PER_S
 _MAX_SPAN_NS = MAX_DAYS * 86_400 * NS_PER_S
 # Batches of different streams take turns of this length. It divides a segment, so each item lands in the right file.
 _TURN_NS = SEGMENT_NS // 80
@@ -106,6 +107,7 @@ class Timeline:
         queue = [(cursor.start_ns, index) for index, cursor in enumerate(cursors)]
         heapq.heapify(queue)
         begun: list[Feed] = []
+        suppliers: dict[str, Feed] = {}
         end_ns = self.start_ns
         while queue:
             time_ns, index = heapq.heappop(queue)
@@ -122,6 +124,7 @@ class Timeline:
                     f"{describe_time(end_ns)}, and a run holds {MAX_DAYS} days at most. If its clock was set while it "
                     "recorded, split it there."
                 )
+            _check_one_supplier(suppliers, stream_of(message), cursor.feed, time_ns)
             yield message
             if cursor.head is not None:
                 heapq.heappush(queue, (cursor.start_ns, index))
@@ -138,6 +141,19 @@ def _check_overlap(begun: Sequence[Feed], end_ns: int, feed: Feed) -> None:
             f"{begun[-1].name} ends at {describe_time(end_ns)} and {feed.name} starts at "
             f"{describe_time(feed.start_ns)}, so they are on different clocks or from different drives. Give --align "
             f"to start them together, or --shift {feed.name}=SECONDS."
+        )
+
+
+def _check_one_supplier(suppliers: dict[str, Feed], stream: str, feed: Feed, time_ns: int) -> None:
+    """A stream may pass from one source to the next. Two that take turns would make nonsense of it."""
+    other = suppliers.setdefault(stream, feed)
+    if other is feed or not (stream in DRIVING_SIGNALS or stream == GPS_STREAM or stream.startswith(CAMERA_PREFIX)):
+        return
+    if feed.start_ns > other.start_ns:
+        suppliers[stream] = feed
+    elif time_ns - other.start_ns > _HANDOVER_NS:
+        raise FleetloopError(
+            f"Both {feed.name} and {other.name} give {stream} for the same time. Leave one of them out."
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Literal, Protocol
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vehiclelogger.canbus.frames import CanFrames
+from vehiclelogger.errors import FleetloopError
 from vehiclelogger.importers.buses import BusNumbers
 from vehiclelogger.runs.messages import Message, Samples
 from vehiclelogger.units import NS_PER_S
@@ -22,6 +24,7 @@ PLAINLY_UTC_NS = range(946_684_800 * NS_PER_S, 4_102_444_800 * NS_PER_S)
 """The years 2000 to 2099: no device has been switched on for that long."""
 
 _PIECE_ROWS = 2**16
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 SteeringUnit = Literal["rad", "normalised"]
 
@@ -96,6 +99,14 @@ class Source:
         if self.options.timezone is None:
             self.note("its dates name no time zone and were taken as UTC. If they are local, give --timezone.")
         return self.options.timezone or ZoneInfo("UTC")
+
+    def utc_ns(self, moment: datetime) -> int:
+        zoned = moment if moment.tzinfo else moment.replace(tzinfo=self.zone_of_dates())
+        return (zoned - _EPOCH) // timedelta(microseconds=1) * 1000
+
+    def check_size(self, limit_bytes: int) -> None:
+        if self.path.stat().st_size > limit_bytes:
+            raise FleetloopError(f"{self.path} is larger than the {limit_bytes >> 20} MiB that can be read. Split it.")
 
     def in_pieces(self, batch: CanFrames | Samples) -> Iterator[Message]:
         """A stream that is wholly in memory, sorted, with progress reported as it is taken."""

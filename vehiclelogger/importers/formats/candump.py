@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from vehiclelogger.canbus.frames import CLASSIC_WIDTH, FD_WIDTH, CanFrames, Flag
 from vehiclelogger.errors import FleetloopError
-from vehiclelogger.importers.can_lines import Lines, Positions, blocks, in_order
+from vehiclelogger.importers.can_batches import in_order
+from vehiclelogger.importers.can_lines import Lines, Positions, blocks
 from vehiclelogger.importers.source import LOG_CLOCK, Recording, Source
 from vehiclelogger.units import NS_PER_S
 
@@ -69,7 +70,7 @@ def _as_logged(source: Source, line: bytes) -> bytes | None:
     date, seconds, fraction, channel, rest = timed.groups()
     if date:
         try:
-            seconds = b"%d" % datetime.fromisoformat(date.decode()).replace(tzinfo=source.zone_of_dates()).timestamp()
+            seconds = b"%d" % (source.utc_ns(datetime.fromisoformat(date.decode())) // NS_PER_S)
         except ValueError:
             return line
     return b"(%s.%s) %s %s" % (seconds, fraction[:9], channel, _frame_as_logged(rest))

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.importers.footage import FRONT, Video, camera_name, find_images, image_pictures, images_in, is_image
+from vehiclelogger.importers.named_signals import factor_to_si, steering_unit_of
 from vehiclelogger.importers.sheets.headings import UNITS, unit_named
 from vehiclelogger.importers.sheets.numbers import numbers, unreadable
 from vehiclelogger.importers.sheets.sheet import Column, Sheet, find_layout, head_of
 from vehiclelogger.importers.sheets.times import NO_TIME, times_ns
 from vehiclelogger.importers.source import LOG_CLOCK, PLAINLY_UTC_NS, Recording, Source, SteeringUnit, samples
 from vehiclelogger.runs.messages import CAN_STREAM, EVENT_STREAM, GPS_STREAM, Fix, Message
-from vehiclelogger.units import DRIVING_SIGNALS, NORMALISED, NS_PER_S
+from vehiclelogger.units import DRIVING_SIGNALS, NS_PER_S
 
 _STRAY_NS = 86_400 * NS_PER_S
 _TAKEN_NAMES = (CAN_STREAM, EVENT_STREAM, GPS_STREAM, *DRIVING_SIGNALS)
@@ -164,8 +165,8 @@ class _Table:
             largest = int(np.where(known, np.abs(values), -1).argmax())
             raise column.problem(largest, f"has no known unit. Give --unit {role}=UNIT, one of {', '.join(factors)}.")
         if role == "steering":
-            self.steering_unit = "normalised" if unit == NORMALISED else "rad"
-        return values * factors[unit] * (-1 if role == "steering" and self._options.invert_steering else 1)
+            self.steering_unit = steering_unit_of(unit)
+        return values * factor_to_si(self._source, role, unit)
 
     def _named_images(self, column: Column) -> Iterable[Message]:
         used = self._timed & column.is_filled()

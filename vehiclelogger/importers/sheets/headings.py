@@ -80,4 +80,4 @@ def _readings(text: str) -> list[tuple[str, str | None]]:
         return [(re.sub(r"[\W_]", "", bracketed[1].lower()), unit_named(bracketed[2]) or None)]
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z%°])", " ", text).lower()
     words = [word for word in re.split(r"[^\w%°]+|_", spaced.lstrip("#%")) if word and word != "in"]
-    return [("".join(words), None), *(("".join(words[:-n]), unit_named(" ".join(words[-n:]))) for n in (1, 2))]
+    return [*(("".join(words[:-n]), unit_named(" ".join(words[-n:]))) for n in (1, 2)), ("".join(words), None)]

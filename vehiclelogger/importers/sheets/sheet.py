@@ -53,8 +53,9 @@ class Sheet:
 
     def __init__(self, source: Source, layout: Layout) -> None:
         self.source, self.separator = source, layout.separator
-        if source.path.stat().st_size > MAX_BYTES or len(layout.headings) > MAX_COLUMNS:
-            raise FleetloopError(f"{source.path} has more than 1 GiB or {MAX_COLUMNS} columns. Split it.")
+        source.check_size(MAX_BYTES)
+        if len(layout.headings) > MAX_COLUMNS:
+            raise FleetloopError(f"{source.path} has more than {MAX_COLUMNS} columns. Remove those not needed.")
         table, lines, malformed = _read_cells(source, layout)
         cells = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
         kept = np.isin(lines, malformed)
@@ -85,7 +86,7 @@ def find_layout(head: str, chosen: Mapping[str, str]) -> Layout | None:
     for separator in SEPARATORS:
         rows = list(split_rows(head, separator))
         for index, (line, cells) in enumerate(rows):
-            if len(cells) <= MAX_COLUMNS + 1 and not _has_number(cells):
+            if not _has_number(cells):
                 headings = [read_heading(cell, chosen) for cell in cells]
                 below = next((row for row in rows[index + 1 :] if any(row[1])), (line, []))
                 score = len({heading.role for heading in headings} - {None, "date"}), len(cells)

@@ -1,0 +1,80 @@
+"""The CSV files of GVRET and SavvyCAN: microseconds, id, extended, perhaps a direction, bus, length, and the bytes."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from vehiclelogger.canbus.frames import CLASSIC_WIDTH, FD_WIDTH, CanFrames
+from vehiclelogger.importers import can_batches as can
+from vehiclelogger.importers.can_lines import Lines, blocks
+from vehiclelogger.importers.source import LOG_CLOCK, Recording, Source
+
+_HEADER = re.compile(rb"time[ _]?stamp\W{1,9}id\W{1,9}extended\W{1,9}(dir\W{1,9})?bus\W{1,9}len", re.I)
+_BYTE = ",[0-9a-f]{2}"
+_PAYLOADS = "|".join(f"{length}(?:{_BYTE}){{{length},}}" for length in can.FD_LENGTHS)
+_TIME = r"-?(?:[0-3]\d{15}|\d{1,15})"
+_FORM = rf"(?i){_TIME},[01]?[0-9a-f]{{1,7}},(?:true|false),(?:[rt]x,)?1?\d?\d,(?:{_PAYLOADS}),*\r?"
+_TRUTHS = dict.fromkeys((b"1", b"wahr", b"vrai"), b"true") | dict.fromkeys((b"0", b"falsch", b"faux"), b"false")
+
+
+def recognise(path: Path, head: bytes) -> bool:
+    return _HEADER.search(head) is not None
+
+
+def read(source: Source) -> Recording:
+    return Recording([can.in_order(source, _batches(source))], [source.path])
+
+
+def _batches(source: Source) -> Iterator[CanFrames]:
+    for first, block in blocks(source):
+        if first == 1 and (header := _HEADER.search(block)):
+            # Whatever stands above the header is a title.
+            start = block.index(b"\n", header.end()) + 1
+            first, block = block.count(b"\n", 0, start) + 1, block[start:]
+        if block and len((lines := Lines.checked(source, first, block, _FORM, _tidied)).starts):
+            yield _frames(lines)
+
+
+def _tidied(line: bytes) -> bytes | None:
+    """Undo what a spreadsheet does: other separators, quotes, and bytes that have lost their leading zero."""
+    cells = [cell.strip(b"\"' \r").lower() for cell in re.split(rb"[,;\t|]", line)]
+    if not any(cells) or _HEADER.search(line):
+        return None
+    if len(cells) < 5:
+        return line
+    first_byte = 6 if cells[3].endswith(b"x") else 5
+    data = [cell and cell.zfill(2) for cell in cells[first_byte:]]
+    return b",".join(
+        [cells[0], cells[1].removeprefix(b"0x"), _TRUTHS.get(cells[2], cells[2]), *cells[3:first_byte], *data]
+    )
+
+
+def _frames(lines: Lines) -> CanFrames:
+    text, lower = lines.text, np.uint8(0x20)
+    commas = np.append(np.flatnonzero(text == ord(",")), lines.ends[-1])
+    first = np.searchsorted(commas, lines.starts)
+    after_time, after_id, after_extended = (commas[first + field] for field in range(3))
+    has_direction = text[after_extended + 2] | lower == ord("x")
+    before_bus, after_bus, after_length = (commas[first + has_direction + field] for field in (2, 3, 4))
+    after_length = np.minimum(after_length, lines.ends - (text[lines.ends - 1] == ord("\r")))
+    length = lines.number(after_bus + 1, after_length, 10)
+    time_ns = lines.number(lines.starts, after_time, 10) * np.where(text[lines.starts] == ord("-"), -1000, 1000)
+    flags = (
+        (text[after_id + 1] | lower == ord("t")) * can.EXTENDED
+        | (has_direction & (text[after_extended + 1] | lower == ord("t"))) * can.SENT
+        | (length > CLASSIC_WIDTH) * can.FD
+    )
+    width = FD_WIDTH if length.max() > CLASSIC_WIDTH else CLASSIC_WIDTH
+    digits = lines.window(lines.digits, after_length, 3 * width)
+    return CanFrames(
+        clock=LOG_CLOCK,
+        time_ns=time_ns,
+        stamp_ns=time_ns,
+        bus=lines.number(before_bus + 1, after_bus, 10).astype(np.uint8),
+        id=lines.number(after_time + 1, after_id, 16).astype(np.uint32),
+        flags=flags.astype(np.uint8),
+        length=length.astype(np.uint8),
+        data=(digits[:, 1::3] << 4 | digits[:, 2::3]) * (np.arange(width) < length[:, None]),
+    )
