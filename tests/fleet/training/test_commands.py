@@ -34,7 +34,7 @@ def test_train_follows_the_running_job_to_the_gates_result(dataset, add_model, m
 
 def test_train_fails_with_the_jobs_cause(dataset, meanwhile):
     meanwhile.append(lambda: jobs.finish(jobs.claim(Job.objects.get().pk), "The disk is full."))
-    with pytest.raises(FleetloopError, match="failed. The disk is full"):
+    with pytest.raises(FleetloopError, match=r"failed\. The disk is full"):
         call_command("train")
 
 
