@@ -1,6 +1,5 @@
 """What the parsers of CAN logs in text form share: they cut whole blocks of lines into columns with NumPy."""
 
-import codecs
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -25,14 +24,12 @@ Positions = NDArray[np.int64]
 def blocks(source: Source) -> Iterator[tuple[int, bytes]]:
     """Whole lines that end in a line feed, with the number of the first."""
     size, number, rest = source.path.stat().st_size, 1, b""
-    with source.path.open("rb") as file:
-        if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
-            file.seek(0)
-        while block := file.read(BLOCK_BYTES):
+    with source.path.open(encoding="utf-8-sig", errors="replace") as file:
+        while block := file.read(BLOCK_BYTES).encode():
             whole, feed, rest = (rest + block).rpartition(b"\n")
             # Enough of an endless line to know that it is malformed.
             rest = rest[:MAX_LINE_BYTES]
-            source.fraction_read = file.tell() / size
+            source.fraction_read = file.buffer.tell() / size
             if feed:
                 yield number, whole + feed
                 number += whole.count(b"\n") + 1

@@ -11,7 +11,7 @@ import numpy as np
 from av.container import InputContainer
 
 from vehiclelogger.errors import FleetloopError
-from vehiclelogger.importers.source import LOG_CLOCK, Source, visible_entries
+from vehiclelogger.importers.source import LOG_CLOCK, Source, evenly_spaced, visible_entries
 from vehiclelogger.runs.messages import Picture
 from vehiclelogger.runs.video import from_rgb, to_rgb
 from vehiclelogger.units import NS_PER_S
@@ -120,7 +120,7 @@ class Video:
     def own_times_ns(self, fps: float | None) -> list[int]:
         """From 0: at `fps` if that is given, else as the file says."""
         if fps:
-            return [round(index * NS_PER_S / fps) for index in range(self.count)]
+            return evenly_spaced(np.arange(self.count), fps).tolist()
         if not self._index or not self._time_base:
             raise FleetloopError(f"{self.path} holds no times for its frames. Give their rate with --fps.")
         first = min(self._index)

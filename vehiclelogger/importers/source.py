@@ -143,6 +143,10 @@ def samples(stream: str, time_ns: NDArray[np.int64], values: NDArray[np.float64]
     return Samples(stream, LOG_CLOCK, time_ns[known], time_ns[known], values[known])
 
 
+def evenly_spaced(indices: NDArray[np.int64], fps: float) -> NDArray[np.int64]:
+    return np.asarray(np.rint(indices * (NS_PER_S / fps)), np.int64)
+
+
 def visible_entries(folder: Path) -> list[Path]:
     """A folder's entries, less the `._*` and `.DS_Store` files and `__MACOSX` folders that macOS adds to copies."""
     return sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))

@@ -36,6 +36,7 @@ def assert_steering(run):
         "steeringAngleDeg\ttimeUs\n\u22121.5\t0\n+0.25\t50000\n1e1\t100000\n",
         'time, steering, note\ns, deg,\n-0.05, -1.5\n0, .25, ,\n0.05, 10., "two\nlines"\n',
         'time_us,steering_deg\n"1,000,000",-1.5\n"1,050,000",0.25\n"1,100,000",10\n',
+        "time,steering\r0 ms,(1.5)°\r50 ms,0.25°\r100 ms,10°\r",
         "time_s,steering_deg\n0.1,10\n0.05,0.25\n0,-1.5\n",
         rows(["23:59:59.95", "00:00:00.00", "00:00:00.05"]),
     ],

@@ -19,7 +19,7 @@ _REMOTE_BIT, _FD_BIT = 0x10, 0x1000
 
 
 def recognise(path: Path, head: bytes) -> bool:
-    return _LOOKS_LIKE.search(re.sub(rb"\n\s+", b"\n", head[:4096])) is not None
+    return _LOOKS_LIKE.search(re.sub(rb"[\r\n]\s*", b"\n", head[:4096])) is not None
 
 
 def read(source: Source) -> Recording:

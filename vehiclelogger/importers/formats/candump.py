@@ -26,7 +26,7 @@ _HEX = "[0-9A-Fa-f]"
 _BODY = rf"(?:{_HEX}{{2}}){{0,8}}|[Rr][0-8]?|#{_HEX}(?:{_HEX}{{2}}){{0,64}}"
 _ID = rf"[0-7]?{_HEX}{{1,2}}|{_HEX}{{4,7}}|[0-3]{_HEX}{{7}}"
 _TIME = r"(?:[0-3]\d{9}|\d{1,9})\.\d{1,9}"
-_FORM = rf"\({_TIME}\) {{1,32}}[!$-~]{{1,{_MAX_NAME}}} (?:{_ID})#(?:{_BODY})(?: [RT])?\r?"
+_FORM = rf"\({_TIME}\) {{1,32}}[!$-~]{{1,{_MAX_NAME}}} (?:{_ID})#(?:{_BODY})(?: [RT])?"
 
 _LOOKS_LIKE = re.compile(
     rb"^\s*(?:\([\d.,: -]+\)\s+)?\S+\s+(?:[RT]X[ BE-]+)?[0-9A-F]{1,8}(?:#|\s+\[\d+\])", re.I | re.M
@@ -37,7 +37,7 @@ _SHOWN = re.compile(rb"(?:([RT])X ([B-]) ([E-])\s+)?(\w+)\s+\[(\d\d?)\]\s*(remot
 
 
 def recognise(path: Path, head: bytes) -> bool:
-    return _LOOKS_LIKE.search(re.sub(rb"\n\s+", b"\n", head[:8192])) is not None
+    return _LOOKS_LIKE.search(re.sub(rb"[\r\n]\s*", b"\n", head[:8192])) is not None
 
 
 def read(source: Source) -> Recording:
@@ -102,10 +102,9 @@ def _frames(source: Source, lines: Lines) -> CanFrames:
     name_start, id_start = spaces[last - 1] + 1, spaces[last] + 1
     identifier = lines.number(id_start, mark, 16)
 
-    end = lines.ends - (text[lines.ends - 1] == ord("\r"))
-    has_direction = text[end - 2] == ord(" ")
-    is_sent = has_direction & (text[end - 1] == ord("T"))
-    end -= 2 * has_direction
+    has_direction = text[lines.ends - 2] == ord(" ")
+    is_sent = has_direction & (text[lines.ends - 1] == ord("T"))
+    end = lines.ends - 2 * has_direction
 
     is_fd, is_remote = text[mark + 1] == ord("#"), text[mark + 1] | 0x20 == ord("r")
     is_error = identifier >= ERROR_BIT
@@ -137,4 +136,4 @@ def _buses(source: Source, lines: Lines, start: Positions, length: Positions) ->
     names = lines.window(lines.text, start, width) * (np.arange(width) < length[:, None])
     encoded = pa.Array.from_buffers(pa.binary(width), len(names), [None, pa.py_buffer(names)]).dictionary_encode()
     numbers = [source.buses.of(name.rstrip(b"\0").decode()) for name in encoded.dictionary.to_pylist()]
-    return np.array(numbers, np.uint8)[np.asarray(encoded.indices)]
+    return np.array(numbers, np.uint8).take(np.asarray(encoded.indices, np.int32))

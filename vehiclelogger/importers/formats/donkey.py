@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.importers.footage import FRONT, find_images, image_pictures
 from vehiclelogger.importers.named_signals import NamedSignals
-from vehiclelogger.importers.source import PLAINLY_UTC_NS, Recording, Source, samples
+from vehiclelogger.importers.source import PLAINLY_UTC_NS, Recording, Source, evenly_spaced, samples
 from vehiclelogger.runs.messages import Message
 from vehiclelogger.units import NS_PER_MS, NS_PER_S
 
@@ -115,7 +115,7 @@ def _times(source: Source, records: _Records) -> NDArray[np.int64]:
         source.note(
             f"it has no capture times, so its records were spaced at {DEFAULT_FPS} Hz. --fps sets another rate."
         )
-    return np.rint(np.array(list(records)) * NS_PER_S / (fps or DEFAULT_FPS)).astype(np.int64)
+    return evenly_spaced(np.array(list(records)), fps or DEFAULT_FPS)
 
 
 def _signals(source: Source, records: _Records, time_ns: NDArray[np.int64]) -> list[Iterable[Message]]:

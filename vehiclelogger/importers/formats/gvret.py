@@ -15,7 +15,8 @@ _HEADER = re.compile(rb"time[ _]?stamp\W{1,9}id\W{1,9}extended\W{1,9}(dir\W{1,9}
 _BYTE = ",[0-9a-f]{2}"
 _PAYLOADS = "|".join(f"{length}(?:{_BYTE}){{{length},}}" for length in can.FD_LENGTHS)
 _TIME = r"-?(?:[0-3]\d{15}|\d{1,15})"
-_FORM = rf"(?i){_TIME},[01]?[0-9a-f]{{1,7}},(?:true|false),(?:[rt]x,)?1?\d?\d,(?:{_PAYLOADS}),*\r?"
+_FORM = rf"(?i){_TIME},[01]?[0-9a-f]{{1,7}},(?:true|false),(?:[rt]x,)?1?\d?\d,(?:{_PAYLOADS}),*"
+_GROUPED_TIME = re.compile(rb'^"\d{1,3}(,\d{3})+"|^"?\d{1,3}([^\w,;\t|"]{1,3}\d{3}){2,}"?')
 _TRUTHS = dict.fromkeys((b"1", b"wahr", b"vrai"), b"true") | dict.fromkeys((b"0", b"falsch", b"faux"), b"false")
 
 
@@ -38,17 +39,17 @@ def _batches(source: Source) -> Iterator[CanFrames]:
 
 
 def _tidied(line: bytes) -> bytes | None:
-    """Undo what a spreadsheet does: other separators, quotes, and bytes that have lost their leading zero."""
-    cells = [cell.strip(b"\"' \r").lower() for cell in re.split(rb"[,;\t|]", line)]
+    """Undo what a spreadsheet does: other separators, quotes, number formats, and the loss of leading zeros."""
+    line = _GROUPED_TIME.sub(lambda time: re.sub(rb"\D", b"", time[0]), line)
+    cells = [cell.strip(b"\"' ").lower().removesuffix(b".0") for cell in re.split(rb"[,;\t|]", line)]
     if not any(cells) or _HEADER.search(line):
         return None
-    if len(cells) < 5:
+    first_byte = 6 if b"rx" in cells or b"tx" in cells else 5
+    if len(cells) < first_byte or not re.fullmatch(rb"\d\d?", cells[first_byte - 1]):
         return line
-    first_byte = 6 if cells[3].endswith(b"x") else 5
-    data = [cell and cell.zfill(2) for cell in cells[first_byte:]]
-    return b",".join(
-        [cells[0], cells[1].removeprefix(b"0x"), _TRUTHS.get(cells[2], cells[2]), *cells[3:first_byte], *data]
-    )
+    time, identifier, extended, *rest = cells[:first_byte]
+    data = [cell and cell.zfill(2) for cell in cells[first_byte : first_byte + int(rest[-1])]]
+    return b",".join([time, identifier.removeprefix(b"0x"), _TRUTHS.get(extended, extended), *rest, *data])
 
 
 def _frames(lines: Lines) -> CanFrames:
@@ -58,7 +59,7 @@ def _frames(lines: Lines) -> CanFrames:
     after_time, after_id, after_extended = (commas[first + field] for field in range(3))
     has_direction = text[after_extended + 2] | lower == ord("x")
     before_bus, after_bus, after_length = (commas[first + has_direction + field] for field in (2, 3, 4))
-    after_length = np.minimum(after_length, lines.ends - (text[lines.ends - 1] == ord("\r")))
+    after_length = np.minimum(after_length, lines.ends)
     length = lines.number(after_bus + 1, after_length, 10)
     time_ns = lines.number(lines.starts, after_time, 10) * np.where(text[lines.starts] == ord("-"), -1000, 1000)
     flags = (

@@ -1,6 +1,6 @@
 """ASAM MDF files, such as a CANedge writes: CAN bus logging, and channels of plain numbers. CAN1 is bus 1."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _KINDS = {"CAN_DataFrame": 0, "CAN_RemoteFrame": can.REMOTE, "CAN_ErrorFrame": can.ERROR}
 _FLAGS = {"IDE": can.EXTENDED, "EDL": can.FD, "BRS": can.BITRATE_SWITCH, "ESI": can.ERROR_STATE, "Dir": can.SENT}
+_WITHOUT_DECODING: dict[str, Any] = {"process_bus_logging": False}
 _BUS_EVENT = 2
 _LOCAL_TIME = 1
 _BATCH_ROWS = 2**18
@@ -34,9 +35,10 @@ def read(source: Source) -> Recording:
     from asammdf import MDF
 
     with _reading(source):
-        file = _File(source, MDF(source.path, process_bus_logging=False))
+        file = _File(source, MDF(source.path, **_WITHOUT_DECODING))
         streams, numbers = [], []
-        for index, group in enumerate(file.mdf.groups):
+        groups: Sequence[Any] = file.mdf.groups  # Each version of the format has a class of its own.
+        for index, group in enumerate(groups):
             names = [channel.name for channel in group.channels]
             if not group.channel_group.cycles_nr or not names:
                 continue

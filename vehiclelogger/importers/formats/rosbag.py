@@ -175,6 +175,7 @@ def _raw_image(image: Any) -> av.VideoFrame | None:
         return None
     frame = av.VideoFrame(image.width, image.height, name)
     plane = frame.planes[0]
-    rows = np.frombuffer(plane, np.uint8).reshape(image.height, plane.line_size)
+    rows = np.zeros((image.height, plane.line_size), np.uint8)
     rows[:, :row_bytes] = image.data.reshape(image.height, image.step)[:, :row_bytes]
+    plane.update(rows.tobytes())
     return frame

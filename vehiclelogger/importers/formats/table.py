@@ -13,7 +13,15 @@ from vehiclelogger.importers.sheets.headings import UNITS, unit_named
 from vehiclelogger.importers.sheets.numbers import numbers, unreadable
 from vehiclelogger.importers.sheets.sheet import Column, Sheet, find_layout, head_of
 from vehiclelogger.importers.sheets.times import NO_TIME, times_ns
-from vehiclelogger.importers.source import LOG_CLOCK, PLAINLY_UTC_NS, Recording, Source, SteeringUnit, samples
+from vehiclelogger.importers.source import (
+    LOG_CLOCK,
+    PLAINLY_UTC_NS,
+    Recording,
+    Source,
+    SteeringUnit,
+    evenly_spaced,
+    samples,
+)
 from vehiclelogger.runs.messages import CAN_STREAM, EVENT_STREAM, GPS_STREAM, Fix, Message
 from vehiclelogger.units import DRIVING_SIGNALS, NS_PER_S
 
@@ -22,7 +30,7 @@ _TAKEN_NAMES = (CAN_STREAM, EVENT_STREAM, GPS_STREAM, *DRIVING_SIGNALS)
 
 
 def recognise(path: Path, head: bytes) -> bool:
-    if not head or b"\0" in head[:256]:
+    if not head or b"\0" in head[:8]:
         return False
     if path.suffix.lower() in (".csv", ".tsv"):
         return True
@@ -117,7 +125,7 @@ class _Table:
     def _times(self) -> NDArray[np.int64]:
         column = self._roles.get("time") or self._roles.get("date")
         if fps := self._options.fps:
-            return self._first_time_ns(column) + np.rint(np.arange(len(self._sheet.lines)) * NS_PER_S / fps).astype(int)
+            return evenly_spaced(np.arange(len(self._sheet.lines)), fps) + self._first_time_ns(column)
         if column is None:
             headings = ", ".join(column.heading.text for column in self._sheet.columns)[:200]
             raise FleetloopError(

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.importers.footage import VIDEO_ENDINGS, Video, camera_name, image_pictures, images_in, is_image
-from vehiclelogger.importers.source import Recording, Source, visible_entries
-from vehiclelogger.units import NS_PER_S
+from vehiclelogger.importers.source import Recording, Source, evenly_spaced, visible_entries
 
 
 def recognise(path: Path, head: bytes) -> bool:
@@ -25,5 +26,5 @@ def read(source: Source) -> Recording:
     if not fps:
         raise FleetloopError(f"The images in {path} have no times. Add a CSV that gives them, or give --fps.")
     files = images_in(path)
-    images = [(round(index * NS_PER_S / fps), file) for index, file in enumerate(files)]
+    images = list(zip(evenly_spaced(np.arange(len(files)), fps).tolist(), files, strict=True))
     return Recording([image_pictures(source, camera, images)], files)

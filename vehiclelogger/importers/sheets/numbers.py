@@ -25,6 +25,7 @@ def plain_text(column: Column) -> pa.Array:
         thousands = "," if mark == "." else r"\."
         cells = pc.replace_substring_regex(cells, rf"[{thousands} '\x{{a0}}\x{{202f}}\x{{2019}}](\d{{3}})", r"\1")
         cells = pc.replace_substring_regex(cells, r"^['+]", "")
+        cells = pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.*\d)-$", r"-\1\2")
         cells = pc.replace_substring(pc.replace_substring(cells, "\N{MINUS SIGN}", "-"), mark, ".")
         return pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, None)
     return pc.if_else(column.is_filled(), cells, None)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -63,9 +64,20 @@ class Sheet:
             kept |= np.asarray(pc.binary_length(column)) > 0
         self.lines: NDArray[np.int64] = lines[kept]
         self.columns = [
-            Column(heading, column if kept.all() else column.filter(kept), self)
+            _with_unit_from_cells(Column(heading, column if kept.all() else column.filter(kept), self))
             for heading, column in zip(layout.headings, cells, strict=True)
         ]
+
+
+def _with_unit_from_cells(column: Column) -> Column:
+    """A cell's format, such as percent, writes the unit after every number."""
+    endings = (
+        re.fullmatch(r"[^a-z]*[\d)]\s*([^\d\s)]+)", cell) for cell in column.cells[:MAX_TITLE_LINES].to_pylist() if cell
+    )
+    if (ending := next(endings, None)) and unit_named(ending[1]) in UNITS.get(column.heading.role or "", ()):
+        cells = pc.replace_substring_regex(column.cells, rf"[\s\x{{a0}}]*\Q{ending[1]}\E$", "")
+        return Column(replace(column.heading, unit=unit_named(ending[1])), cells, column.sheet)
+    return column
 
 
 def head_of(source: Source) -> str:
