@@ -14,7 +14,7 @@ train:
   learning_rate: 0.001
   weight_decay: 0.05
   weights: timm/resnet18.a1_in1k   # a model hub's name, a .safetensors file, or null for random weights
-  stages: 4          # how many of ResNet-18's four stages to use
+  stages: 3          # how many of ResNet-18's four stages to use
   frozen_stages: 1   # how many of them keep the weights that they start with
   device: auto       # auto, cpu or cuda
   mirror: true

@@ -113,7 +113,7 @@ def _histories(time_ns: NDArray[np.int64], spec: ModelSpec) -> NDArray[np.int64]
     rows = np.arange(len(time_ns))
     follows_gap = np.diff(time_ns, prepend=time_ns[:1]) > longest_pause_ns(spec.rate_hz)
     earliest = np.maximum.accumulate(np.where(follows_gap, rows, 0))
-    return np.maximum(rows[:, None] + np.arange(1 - spec.history, 1), earliest[:, None])
+    return np.asarray(np.maximum(rows[:, None] + np.arange(1 - spec.history, 1), earliest[:, None]), np.int64)
 
 
 def _too_little(count: int, recipe: Recipe, left_out: Sequence[str]) -> FleetloopError:

@@ -165,6 +165,6 @@ def _device(name: str) -> torch.device:
 def _has_bf16(device: torch.device) -> bool:
     """Whether the hardware computes it. Where torch only emulates it, it is slower than full precision."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
