@@ -74,6 +74,7 @@ def test_dates_and_epoch_times_give_utc(write, load, times):
     [
         (rows([0, 0.05, 0.1], "time,steering"), "line 4: '10'.*--unit steering=", {"unit": {"steering": "deg"}}),
         (rows([0, 50, 100]), "line 3: '50'.*--unit time=", {"unit": {"time": "ms"}}),
+        (rows([0, 0.05, 0.1], "time (min),steering_deg"), "--unit time=", {"unit": {"time": "s"}}),
         (rows(["1.7E+18"] * 3), r"line 3: '1.7E\+18'.*rounded.*--fps", {"fps": 20}),
         (rows([0, 0.05, 0.1], "zeit,steering_deg"), "--column time=", {"column": {"time": "Zeit"}}),
         (
@@ -120,6 +121,11 @@ def test_a_video_takes_its_rows_times_and_a_bad_row_costs_only_its_own_frame(wri
     assert shades(report.run, "front") == [20, 100, 140]
     assert [picture.time_ns for picture in report.run.pictures()] == [0, 110_000_000, 150_000_000]
     assert report.skipped[0].items == ["line 3"]
+
+
+def test_rows_without_times_take_those_of_their_frames(write, load):
+    log = write("log.csv", rows([0, 1, 2], "frame,steering_deg"))
+    assert_steering(load(write_video(log.with_name("dash.mp4"), [20, 60, 100]), log).run)
 
 
 def test_rows_that_do_not_match_the_video_need_its_start(write, load):

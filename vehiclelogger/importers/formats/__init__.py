@@ -12,6 +12,7 @@ FORMATS = {
     "rosbag": "ROS bags",
     "blf": "BLF",
     "mf4": "MF4",
+    "pcap": "pcap and pcapng captures of IEEE 1722",
     "video": "videos and folders of images",
     "asc": "ASC",
     "trc": "TRC",

@@ -126,6 +126,10 @@ class _Table:
         column = self._roles.get("time") or self._roles.get("date")
         if fps := self._options.fps:
             return evenly_spaced(np.arange(len(self._sheet.lines)), fps) + self._first_time_ns(column)
+        if column is None and (videos := [path for path in self._source.footage if path.is_file()]):
+            time_ns = np.array(Video(videos[0]).own_times_ns(None), np.int64)
+            if len(time_ns) == len(self._sheet.lines):
+                return time_ns
         if column is None:
             headings = ", ".join(column.heading.text for column in self._sheet.columns)[:200]
             raise FleetloopError(

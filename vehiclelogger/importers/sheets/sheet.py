@@ -113,7 +113,7 @@ def _has_number(cells: list[str]) -> bool:
 
 def _with_units_from(layout: Layout, line: int, cells: list[str]) -> Layout:
     """Some loggers write the units in a row of their own."""
-    units = [unit_named(cell.strip("()[] ")) for cell in cells]
+    units = [unit_named(cell.strip("()[]- ")) for cell in cells]
     pairs = list(zip(layout.headings, units, strict=False))
     if _has_number(cells) or not any(unit in UNITS.get(heading.role or "", ()) for heading, unit in pairs):
         return layout

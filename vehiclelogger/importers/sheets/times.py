@@ -58,9 +58,9 @@ def _counted(column: Column) -> NDArray[np.int64]:
 
 
 def _unit(column: Column, values: NDArray[np.float64]) -> str:
-    unit = unit_named(column.sheet.source.options.unit.get("time") or column.heading.unit or "")
-    if unit in TIME_UNITS:
-        return unit
+    stated = unit_named(column.sheet.source.options.unit.get("time") or column.heading.unit or "")
+    if stated in TIME_UNITS:
+        return stated
     known = values[np.isfinite(values)]
     typical = float(np.median(known))
     for unit, power in TIME_UNITS.items():
@@ -68,10 +68,10 @@ def _unit(column: Column, values: NDArray[np.float64]) -> str:
         if PLAINLY_UTC_NS.start <= typical * 10**power < 2_208_988_800 * NS_PER_S and _step(known) * 10**power < 60e9:
             return unit
     # No logger writes fractions of any smaller unit at such short steps.
-    if 1e-4 <= _step(known) <= 1 and (known % 1).any():
+    if not stated and 1e-4 <= _step(known) <= 1 and (known % 1).any():
         return "s"
     row = int(np.flatnonzero(np.isfinite(values))[:2][-1])
-    raise column.problem(row, f"has no unit. Give --unit time=UNIT, one of {', '.join(TIME_UNITS)}.")
+    raise column.problem(row, f"has no known unit. Give --unit time=UNIT, one of {', '.join(TIME_UNITS)}.")
 
 
 def _step(values: NDArray[np.float64]) -> float:
