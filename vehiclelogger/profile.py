@@ -18,6 +18,7 @@ from pydantic import (
 from vehiclelogger.canbus.frames import bus_number
 from vehiclelogger.errors import FleetloopError, first_problem
 from vehiclelogger.runs.manifest import Bus, Name, SignalRule, Text, Vehicle
+from vehiclelogger.tsn import addresses
 from vehiclelogger.units import FACTORS, NORMALISED, canonical_unit
 
 
@@ -50,8 +51,10 @@ class VehicleSection(Section):
 
 
 class CanSection(Sensor):
-    channel: str | int
     interface: str = "socketcan"
+    """One of python-can's, or `tsn`."""
+    channel: str | int
+    """Over TSN, `STREAM_ID/BUS_ID`."""
     bitrate: int | None = None
     fd: bool = False
     dbc: ExistingFile | None = None
@@ -60,6 +63,16 @@ class CanSection(Sensor):
     options: dict[str, Any] = {}
     """Passed on to python-can."""
 
+    @field_validator("channel")
+    @classmethod
+    def _has_one_spelling(cls, channel: str | int, info: ValidationInfo) -> str | int:
+        is_tsn = info.data.get("interface") == addresses.INTERFACE
+        return addresses.channel_name(*addresses.parse_channel(str(channel))) if is_tsn else channel
+
+    @property
+    def is_tsn(self) -> bool:
+        return self.interface == addresses.INTERFACE
+
     @property
     def bus(self) -> int:
         return bus_number(self.channel) if self.number is None else self.number
@@ -67,7 +80,7 @@ class CanSection(Sensor):
 
 class CameraSection(Sensor):
     device: str
-    """A V4L2 device, an RTSP address or a video file."""
+    """A V4L2 device, an RTSP address, `tsn://STREAM_ID` or a video file."""
     width: int | None = None
     height: int | None = None
     fps: Positive = 20
@@ -76,11 +89,30 @@ class CameraSection(Sensor):
     options: dict[str, str] = {}
     """Passed on to FFmpeg."""
 
+    @property
+    def tsn_stream(self) -> int | None:
+        scheme, _, stream = self.device.partition("://")
+        return addresses.parse_stream(stream) if scheme.lower() == addresses.INTERFACE else None
+
 
 class GnssSection(Sensor):
     device: str
     """A serial port, tcp://HOST:PORT, or gpsd://HOST:PORT."""
     baudrate: int = 9600
+
+
+class TsnSection(Section):
+    links: Annotated[list[str], Field(min_length=1, max_length=4)] = [addresses.DEFAULT_LINK]
+    """Ethernet interfaces or udp://HOST:PORT. A stream may come over any or all of them."""
+    gptp_socket: Path | None = None
+    """ptp4l's management socket."""
+
+    @field_validator("links")
+    @classmethod
+    def _are_distinct_links(cls, links: list[str]) -> list[str]:
+        if len(set(map(addresses.parse_link, links))) < len(links):
+            raise ValueError("a link is named twice")
+        return links
 
 
 class PluginSection(Sensor):
@@ -161,6 +193,7 @@ class Profile(Section):
     signals: dict[Name, SignalSection] = {}
     camera: dict[Name, CameraSection] = {}
     gnss: GnssSection | None = None
+    tsn: TsnSection = TsnSection()
     plugin: dict[Name, PluginSection] = {}
     recording: RecordingSection = RecordingSection()
     page: PageSection = PageSection()
@@ -188,6 +221,15 @@ class Profile(Section):
             section.rule(name)
             if section.bus not in self.can or self.can[section.bus].dbc is None:
                 raise ValueError(f"signals.{name} needs a section [can.{section.bus}] with a dbc")
+        return self
+
+    @model_validator(mode="after")
+    def _streams_are_distinct(self) -> Self:
+        channels = [str(section.channel) for section in self.can.values() if section.is_tsn]
+        streams = [stream for section in self.camera.values() if (stream := section.tsn_stream) is not None]
+        streams += {addresses.parse_channel(channel)[0] for channel in channels}
+        if len(set(channels)) < len(channels) or len(set(streams)) < len(streams):
+            raise ValueError("each TSN camera needs a stream of its own, and each TSN bus a channel of its own")
         return self
 
     def describe(self) -> Vehicle:

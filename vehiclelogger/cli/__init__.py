@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from vehiclelogger.cli import car, data, drives, model
+from vehiclelogger.cli import calibrate, car, data, drives, model, tsn
 from vehiclelogger.cli.console import say
 from vehiclelogger.errors import FleetloopError
 
@@ -32,6 +32,8 @@ for command in (
     model.predict,
 ):
     app.command(command.__name__.rstrip("_"))(command)
+app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(tsn.commands, name="tsn")
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ from vehiclelogger.units import NS_PER_MS
 
 if TYPE_CHECKING:
     from vehiclelogger.runs.reader import Run
+    from vehiclelogger.sim.clocks import SensorClocks
 
 
 @dataclass(frozen=True)
@@ -52,29 +53,35 @@ def real_car(profile: Profile, calibration: Calibration | None = None) -> Car:
     from vehiclelogger.sources.can import CanSource
     from vehiclelogger.sources.gnss import GnssSource
     from vehiclelogger.sources.plugins import load_plugin
+    from vehiclelogger.sources.tsn import tsn_sources
+    from vehiclelogger.tsn.routes import ProfileRoutes
 
+    routes = ProfileRoutes(profile)
+    buses = {name: section for name, section in profile.can.items() if not section.is_tsn}
+    cameras = {name: section for name, section in profile.camera.items() if section.tsn_stream is None}
     sensors: list[tuple[Source, Sensor]] = [
-        *((CanSource(name, section, boot_time_ns), section) for name, section in profile.can.items()),
-        *((CameraSource(name, section, boot_time_ns), section) for name, section in profile.camera.items()),
+        *((CanSource(name, section, boot_time_ns), section) for name, section in buses.items()),
+        *((CameraSource(name, section, boot_time_ns), section) for name, section in cameras.items()),
         *((load_plugin(name, section, boot_time_ns), section) for name, section in profile.plugin.items()),
     ]
     if profile.gnss:
         sensors.append((GnssSource(profile.gnss, boot_time_ns), profile.gnss))
     return Car(
-        sources=[source for source, _ in sensors],
+        sources=[*(source for source, _ in sensors), *tsn_sources(profile.tsn, routes, boot_time_ns)],
         clock=boot_time_ns,
         manifest=Manifest(vehicle=profile.describe()),
         dbc_files=profile.dbc_files(),
         profile=profile,
         calibration=calibration,
-        latencies_ns={source.name: round(section.latency_ms * NS_PER_MS) for source, section in sensors},
+        latencies_ns={source.name: round(section.latency_ms * NS_PER_MS) for source, section in sensors}
+        | routes.latencies_ns,
     )
 
 
-def simulated_car(*, seed: int, seconds: float | None, realtime: bool) -> Car:
+def simulated_car(*, seed: int, seconds: float | None, realtime: bool, clocks: "SensorClocks | None" = None) -> Car:
     from vehiclelogger.sim.car import SimulatedCar
 
-    source = SimulatedCar(seed=seed, seconds=seconds, realtime=realtime)
+    source = SimulatedCar(seed=seed, seconds=seconds, realtime=realtime, clocks=clocks)
     return Car(
         sources=[source],
         clock=source.clock,
@@ -82,6 +89,7 @@ def simulated_car(*, seed: int, seconds: float | None, realtime: bool) -> Car:
         dbc_files=source.profile.dbc_files(),
         profile=source.profile,
         calibration=source.calibration,
+        latencies_ns=source.latencies_ns,
         drive_id=source.drive_id,
     )
 

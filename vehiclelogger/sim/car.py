@@ -16,6 +16,7 @@ from vehiclelogger.runs.video import from_rgb
 from vehiclelogger.sim.camera import Pinhole
 from vehiclelogger.sim.chance import generator
 from vehiclelogger.sim.chassis import ChassisCodec
+from vehiclelogger.sim.clocks import Delivery, Sensed, SensorClocks
 from vehiclelogger.sim.driver import Driver
 from vehiclelogger.sim.receiver import FIX_PERIOD_NS, Receiver
 from vehiclelogger.sim.render import Renderer
@@ -36,7 +37,13 @@ class SimulatedCar(SteppedSource):
     """Its CAN frames and NMEA sentences reach the recorder through the sources that a real car's do."""
 
     def __init__(
-        self, *, seed: int, seconds: float | None = None, realtime: bool = True, camera: Pinhole | None = None
+        self,
+        *,
+        seed: int,
+        seconds: float | None = None,
+        realtime: bool = True,
+        camera: Pinhole | None = None,
+        clocks: SensorClocks | None = None,
     ) -> None:
         super().__init__("simulator", realtime=realtime)
         if seconds is not None and not 0 < seconds < math.inf:
@@ -58,6 +65,15 @@ class SimulatedCar(SteppedSource):
         assert self.profile.gnss is not None
         self._can_source = CanSource(BUS, section, self.clock)
         self._gnss_source = GnssSource(self.profile.gnss, self.clock, connect=lambda: self._receiver)
+        clocks = clocks or SensorClocks()
+        by_name = {
+            CAMERA_PREFIX + CAMERA: clocks.camera,
+            self._can_source.name: clocks.can,
+            self._gnss_source.name: clocks.gnss,
+        }
+        self.latencies_ns = {name: clock.latency_ns for name, clock in by_name.items()}
+        """What a profile would state, by the name of the clock."""
+        self._deliveries = {name: Delivery(clock, generator(seed, name)) for name, clock in by_name.items()}
         self._bus: can.BusABC | None = None
         self._command_rad, self._command_ends_ns = 0.0, 0
 
@@ -91,16 +107,18 @@ class SimulatedCar(SteppedSource):
             world.recentre()
             messages.append(Event(self.now_ns, "intervention", "The car left the road and was put back in its lane."))
         frame = from_rgb(self._renderer.render(world.car.pose, world.lane.station_m))
-        messages.append(Picture(CAMERA, CAMERA_PREFIX + CAMERA, self.now_ns, self.now_ns, frame))
+        sensed: list[Sensed] = [Picture(CAMERA, CAMERA_PREFIX + CAMERA, self.now_ns, self.now_ns, frame)]
         if world.time_ns % FIX_PERIOD_NS == 0:
             self._receiver.take_fix(world.time_s, self.start_utc_ns + world.time_ns, world.car)
-        messages += self._gnss_source.read(0)
+        sensed += self._gnss_source.read(0)
         batches: list[CanFrames] = []
         for _ in range(PICTURE_PERIOD_NS // STEP_NS):
             self._exchange_frames()
             batches += self._can_source.read(0)
             self._advance()
-        return [*messages, CanFrames.join(batches)]
+        for message in (*sensed, CanFrames.join(batches)):
+            self._deliveries[message.clock].send(message)
+        return [*messages, *(item for delivery in self._deliveries.values() for item in delivery.arrived(self.now_ns))]
 
     @property
     def _is_commanded(self) -> bool:
