@@ -1,6 +1,6 @@
 """H.264 as runs hold it: Annex B, a frame a message, no B-frames, and keyframes that stand alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -11,13 +11,16 @@ from av.video.frame import PictureType
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
-from vehiclelogger.runs.h264 import is_keyframe as is_keyframe  # noqa: PLC0414
+from vehiclelogger.runs.h264 import is_keyframe as is_keyframe
 from vehiclelogger.runs.messages import EncodedPicture
 from vehiclelogger.units import NS_PER_S
 
+SOFTWARE_ENCODER = "libx264"
+
 _MP4_TICKS_PER_S = 90_000
-_BT709 = 1  # AVCOL_SPC_BT709
-_EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND
+_BT709, _BT601 = 1, 6  # AVCOL_SPC_BT709, AVCOL_SPC_SMPTE170M
+# Without both flags swscale rounds down on its way through RGB, and a change of matrix darkens a picture by a level.
+_EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
 @dataclass(frozen=True)
@@ -26,49 +29,76 @@ class Quality:
     crf: int
 
 
-LIVE = Quality("veryfast", 23)
+LIVE = Quality("superfast", 23)
+"""For a small ARM computer: the next preset up saves a sixth of the bytes for two thirds more work."""
 IMPORT = Quality("veryfast", 19)
 """Finer than LIVE, because imported video has been compressed once already."""
 
 
-class VideoEncoder:
-    """Gives each frame's bytes at once, so that a power cut finds nothing waiting inside the encoder."""
+class Encoder:
+    """Feeds one of FFmpeg's H.264 encoders. Frames of another size than the first are scaled to it."""
 
-    def __init__(self, width: int, height: int, quality: Quality = LIVE) -> None:
-        self._reformatter = VideoReformatter()
-        codec = av.CodecContext.create("libx264", "w")
+    def __init__(
+        self, name: str, width: int, height: int, options: Mapping[str, str], *, fps: float, pixel_format: str
+    ) -> None:
+        codec = av.CodecContext.create(name, "w")
+        if not isinstance(codec, av.VideoCodecContext):
+            raise ValueError(f"{name} is not a video encoder")
         # 4:2:0 needs even sizes.
         codec.width, codec.height = width + width % 2, height + height % 2
-        codec.pix_fmt = "yuv420p"
-        codec.time_base, codec.framerate = Fraction(1, 20), Fraction(20)
-        codec.colorspace, codec.color_range = _BT709, ColorRange.MPEG
-        codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
-        codec.options = {
+        codec.pix_fmt, codec.max_b_frames = pixel_format, 0
+        codec.framerate = Fraction(fps).limit_denominator(1001)
+        codec.time_base = 1 / codec.framerate
+        codec.color_range, codec.color_primaries, codec.color_trc = (
+            ColorRange.MPEG,
+            ColorPrimaries.BT709,
+            ColorTrc.BT709,
+        )
+        codec.options = dict(options)
+        self._codec, self._reformatter = codec, VideoReformatter()
+        self._count = 0
+
+    def send(self, frame: av.VideoFrame, *, keyframe: bool) -> list[tuple[int | None, bytes]]:
+        """What the encoder has finished, each with the number of its frame, counted from 0."""
+        codec = self._codec
+        if self._count == 0:
+            # Changing a camera's matrix would cost a third as much as encoding. Untagged frames are read as BT.601.
+            codec.colorspace = _BT709 if frame.format.is_rgb or frame.colorspace == _BT709 else _BT601
+        converted = self._reformatter.reformat(
+            frame,
+            codec.width,
+            codec.height,
+            codec.pix_fmt,
+            src_color_range=frame.color_range,
+            dst_colorspace=Colorspace.ITU709 if codec.colorspace == _BT709 else Colorspace.ITU601,
+            dst_color_range=ColorRange.MPEG,
+            interpolation=_EXACT,
+            threads=1,
+        )
+        converted.pts, converted.time_base = self._count, codec.time_base
+        converted.pict_type = PictureType.I if keyframe else PictureType.NONE
+        self._count += 1
+        return [(packet.pts, bytes(packet)) for packet in codec.encode(converted)]
+
+    def flush(self) -> list[tuple[int | None, bytes]]:
+        return [(packet.pts, bytes(packet)) for packet in self._codec.encode(None)]
+
+
+class VideoEncoder:
+    """x264, set to give each frame's bytes at once, so that a power cut finds nothing waiting inside it."""
+
+    def __init__(self, width: int, height: int, quality: Quality = LIVE) -> None:
+        options = {
             "preset": quality.preset,
             "crf": str(quality.crf),
             "tune": "zerolatency",
             "forced-idr": "1",
             "x264-params": "keyint=infinite:scenecut=0",
         }
-        self._codec = codec
-        self._count = 0
+        self._encoder = Encoder(SOFTWARE_ENCODER, width, height, options, fps=20, pixel_format="yuv420p")
 
     def encode(self, frame: av.VideoFrame, *, keyframe: bool) -> bytes:
-        converted = self._reformatter.reformat(
-            frame,
-            self._codec.width,
-            self._codec.height,
-            "yuv420p",
-            src_color_range=frame.color_range,
-            dst_colorspace=Colorspace.ITU709,
-            dst_color_range=ColorRange.MPEG,
-            interpolation=_EXACT,
-            threads=1,
-        )
-        converted.pts, converted.time_base = self._count, self._codec.time_base
-        converted.pict_type = PictureType.I if keyframe else PictureType.NONE
-        self._count += 1
-        return b"".join(bytes(packet) for packet in self._codec.encode(converted))
+        return b"".join(data for _, data in self._encoder.send(frame, keyframe=keyframe))
 
 
 class VideoDecoder:

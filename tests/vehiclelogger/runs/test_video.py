@@ -31,3 +31,11 @@ def test_an_mp4_holds_the_same_frames_at_the_same_times(tmp_path):
         for frame, picture in zip(container.decode(video=0), run.pictures(), strict=True):
             assert frame.time == pytest.approx(picture.time_ns / 1e9)
             assert np.array_equal(to_rgb(frame), to_rgb(picture.frame))
+
+
+@pytest.mark.parametrize("matrix", [Colorspace.ITU601, Colorspace.ITU709, Colorspace.SMPTE240M])
+def test_a_stored_picture_is_no_darker_than_its_source(matrix):
+    pixels = np.random.default_rng(0).integers(40, 215, (16, 16, 3), np.uint8).repeat(16, 0).repeat(16, 1)
+    frame = VideoReformatter().reformat(from_rgb(pixels), format="yuv420p", dst_colorspace=matrix)
+    stored = VideoDecoder().decode(VideoEncoder(256, 256).encode(frame, keyframe=True))
+    assert np.mean(to_rgb(stored) - to_rgb(frame).astype(float)) == pytest.approx(0, abs=0.4)
