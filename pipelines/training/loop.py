@@ -138,13 +138,21 @@ class _Trainer:
 
     @torch.no_grad()
     def _validate(self, samples: Samples) -> dict[str, float]:
+        """The error is on the views as recorded. The loss is on changed ones, the same at every epoch.
+
+        On recorded views alone, an early epoch that has not yet learnt to steer back often looks the best.
+        """
         self._network.eval()
-        batches = np.array_split(np.arange(len(samples)), math.ceil(len(samples) / self._params.batch_size))
-        predicted = torch.cat([self._predict(self._load(samples, batch)[0]) for batch in batches])
-        labels = torch.from_numpy(samples.labels).to(self._device)
-        errors = (predicted - labels).square().mean(dim=0).sqrt().tolist()
+        torch.manual_seed(self._params.seed)
+        loss, squares = torch.zeros((), device=self._device), torch.zeros((), device=self._device)
+        for batch in np.array_split(np.arange(len(samples)), math.ceil(len(samples) / self._params.batch_size)):
+            windows, labels = self._load(samples, batch)
+            squares = squares + (self._predict(windows) - labels).square().sum(dim=0)
+            windows, labels = augment(windows, labels, self._recipe.targets, self._params)
+            loss += self._recipe.loss(self._predict(windows), labels) * len(batch)
+        errors = (squares / len(samples)).sqrt().tolist()
         by_target = {f"validation_{name}_rmse": rmse for name, rmse in zip(self._recipe.signals, errors, strict=True)}
-        return {"validation_loss": self._recipe.loss(predicted, labels).item(), **by_target}
+        return {"validation_loss": loss.item() / len(samples), **by_target}
 
     def _load(self, samples: Samples, batch: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
         pixels, labels = torch.from_numpy(samples.pictures(batch)), torch.from_numpy(samples.labels[batch])
