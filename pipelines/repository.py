@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from botocore.exceptions import ClientError
+
 from pipelines import outputs
 from pipelines.datasets.version import DATASET_FILE, DatasetVersion
 from pipelines.params import Params
@@ -51,13 +53,20 @@ class Checkout:
         self._git("init", f"--initial-branch={BRANCH}", "--template=")
         if parent:
             bundle = self.scratch / "parent.bundle"
-            self.store.client().download_file(self.store.bucket, history_key(parent), str(bundle))
+            try:
+                self.store.client().download_file(self.store.bucket, history_key(parent), str(bundle))
+            except ClientError as error:
+                if error.response["Error"]["Code"] != "404":
+                    raise
+                raise FleetloopError(
+                    f"The dataset's history, {history_key(parent)}, is not in the bucket. Restore it from a backup."
+                ) from error
             self._git("pull", "--ff-only", str(bundle), BRANCH)
 
     def write(self, version: DatasetVersion, params: Params) -> None:
         """Lay out all that `dvc repro` needs. Writing DVC's two files here saves starting `dvc init`."""
         ignored = (*outputs.UNVERSIONED, outputs.PREPARED, outputs.WEIGHTS, outputs.BUNDLE)
-        files = {
+        files: dict[str | Path, str] = {
             DATASET_FILE: version.model_dump_json(indent=1) + "\n",
             outputs.PARAMS_FILE: params.to_yaml(),
             outputs.PIPELINE_FILE: outputs.PIPELINE_SOURCE.read_text(),

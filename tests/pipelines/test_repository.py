@@ -6,6 +6,7 @@ from pipelines.datasets.version import DatasetVersion
 from pipelines.params import Params
 from pipelines.repository import Checkout, code_version
 from vehiclelogger import __version__
+from vehiclelogger.errors import FleetloopError
 
 
 @pytest.fixture
@@ -30,6 +31,11 @@ def test_hosts_that_share_only_the_store_continue_one_history(commit):
     commit("a late attempt", first)
     checkout, third = commit("third", second)
     assert git(checkout, "log", "--format=%H").split() == [third, second, first]
+
+
+def test_a_lost_history_is_named(commit):
+    with pytest.raises(FleetloopError, match=r"datasets/git/0{40}\.bundle, is not in the bucket"):
+        commit("second", "0" * 40)
 
 
 def test_the_users_git_set_up_has_no_say(commit, tmp_path, monkeypatch):

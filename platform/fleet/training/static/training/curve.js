@@ -1,8 +1,9 @@
-// Draws a job's metrics against the training step. Each has a scale of its own, because their units differ.
+// Draws a job's metrics against the training step. Losses share the left axis, and the rest the right one.
 
 const HEIGHT = 260;
 const TONES = ["--accent", "--warn", "--good", "--bad"];
 const holder = document.getElementById("plot");
+const scaleOf = (name) => (name.endsWith("loss") ? "loss" : "other");
 let plot;
 let drawn;
 
@@ -14,7 +15,7 @@ function colour(variable) {
 
 function draw() {
   const source = document.getElementById("curve").textContent;
-  const metrics = Object.entries(JSON.parse(source));
+  const metrics = Object.entries(JSON.parse(source)).filter(([name]) => name !== "epoch");
   if (source === drawn || !metrics.length) return;
   drawn = source;
   const data = uPlot.join(metrics.map(([, points]) => [points.map(([step]) => step), points.map(([, value]) => value)]));
@@ -25,10 +26,11 @@ function draw() {
     height: HEIGHT,
     scales: { x: { time: false } },
     series: [
-      { label: "step" },
+      { label: "step", value: (chart, step) => step ?? chart.data[0].at(-1) },
       ...metrics.map(([name], index) => ({
         label: name.replaceAll("_", " "),
-        scale: `metric${index}`,
+        scale: scaleOf(name),
+        dash: scaleOf(name) === "loss" ? [] : [6, 4],
         stroke: tone(index),
         width: 2,
         value: (chart, value, series) => (value ?? chart.data[series].at(-1))?.toPrecision(3) ?? "",
@@ -36,11 +38,11 @@ function draw() {
     ],
     axes: [
       { stroke: () => colour("--muted"), grid, ticks: grid },
-      ...metrics.slice(0, 2).map((_, index) => ({
-        scale: `metric${index}`,
+      ...["loss", "other"].map((scale, index) => ({
+        scale,
         side: index ? 1 : 3,
         size: 60,
-        stroke: tone(index),
+        stroke: () => colour("--muted"),
         grid: { ...grid, show: !index },
         ticks: grid,
         values: (_, ticks) => ticks.map((tick) => Number(tick.toPrecision(3))),
