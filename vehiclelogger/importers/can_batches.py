@@ -1,13 +1,15 @@
 """Gathers the frames of a CAN log into batches, in order of time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
 
 from vehiclelogger.canbus.frames import CLASSIC_WIDTH, FD_WIDTH, CanFrames, Flag
-from vehiclelogger.importers.can_lines import numbered_lines
+from vehiclelogger.importers.can_lines import MAX_LINE_BYTES, Lines, blocks
 from vehiclelogger.importers.merge import describe_time
 from vehiclelogger.importers.source import LOG_CLOCK, PLAINLY_UTC_NS, Source
 from vehiclelogger.units import NS_PER_S
@@ -19,6 +21,10 @@ FD_LENGTHS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 20, 24, 32, 48, 64)
 # Plain integers: arithmetic on an enum costs more than the rest of a frame's handling.
 EXTENDED, REMOTE, ERROR, FD = int(Flag.EXTENDED), int(Flag.REMOTE), int(Flag.ERROR), int(Flag.FD)
 BITRATE_SWITCH, ERROR_STATE, SENT = int(Flag.BITRATE_SWITCH), int(Flag.ERROR_STATE), int(Flag.SENT)
+
+ID_PATTERN = "[01]?[0-9a-f]{1,7}"
+SPACED_PAYLOAD = "|".join(f"{length} +[0-9a-f]{{2}}(?: [0-9a-f]{{2}}){{{length - 1}}}" for length in range(1, 9))
+"""The pattern of a classic frame's length and bytes, in logs that put spaces between them."""
 
 _BATCH_ROWS = 2**15
 _STRAY_NS = 86_400 * NS_PER_S
@@ -39,22 +45,72 @@ def is_possible(row: Row) -> bool:
     )
 
 
-def parse_lines(source: Source, parse: Callable[[str], Row | None]) -> Iterator[CanFrames]:
-    """`parse` gives None for a line that is not about a frame, and raises for one that is malformed."""
+class UsualLines(NamedTuple):
+    """The lines that make up most of a log, and a faster way to read them."""
 
-    def rows() -> Iterator[Row]:
-        for number, line in numbered_lines(source):
-            try:
-                if (row := parse(line)) is None:
-                    continue
-            except (ValueError, LookupError, OverflowError):
-                row = None
-            if row and is_possible(row):
-                yield row
-            else:
-                source.skip("malformed", f"line {number}")
+    form: str
+    read: Callable[[Lines], CanFrames]
 
-    return from_rows(source, rows())
+
+def parse_lines(
+    source: Source, parse: Callable[[str], Row | None], usual: Callable[[], UsualLines | None] | None = None
+) -> Iterator[CanFrames]:
+    """`parse` gives None for a line that is not about a frame, and raises for one that is malformed.
+
+    `usual` is asked once `parse` has seen the header.
+    """
+
+    def batches() -> Iterator[CanFrames]:
+        for first, block in blocks(source):
+            lines = Lines.of(block)
+            shortcut = usual() if usual and first > 1 else None
+            is_usual = lines.match(shortcut.form) if shortcut else np.zeros(len(lines.starts), np.bool_)
+            texts = [] if is_usual.all() else block.split(b"\n")
+            others = np.flatnonzero(~is_usual).tolist()
+            rows = {index: row for index in others if (row := _parsed(source, parse, texts[index], first + index))}
+            parts = [_batch(list(rows.values()))] if rows else []
+            if shortcut and is_usual.any():
+                parts.append(shortcut.read(lines.only(is_usual)))
+            if parts:
+                yield in_places(parts, np.append(list(rows), np.flatnonzero(is_usual)))
+
+    return in_order(source, batches())
+
+
+def _parsed(source: Source, parse: Callable[[str], Row | None], text: bytes, number: int) -> Row | None:
+    try:
+        line = text[:MAX_LINE_BYTES].decode().strip()
+        if (row := parse(line) if line else None) is None or is_possible(row):
+            return row
+    except (ValueError, LookupError, OverflowError):
+        pass
+    source.skip("malformed", f"line {number}")
+    return None
+
+
+def in_places(parts: Sequence[CanFrames], places: NDArray[Any]) -> CanFrames:
+    """Frames that were read kind by kind, back in the order of the file."""
+    return parts[0] if len(parts) == 1 else CanFrames.join(parts)[np.argsort(places, kind="stable")]
+
+
+def gather(
+    time_ns: NDArray[np.int64],
+    bus: ArrayLike,
+    identifier: ArrayLike,
+    flags: ArrayLike,
+    length: ArrayLike,
+    data: NDArray[np.uint8],
+) -> CanFrames:
+    columns = np.asarray(bus, np.uint8), np.asarray(identifier, np.uint32), np.asarray(flags, np.uint8)
+    return CanFrames(LOG_CLOCK, time_ns, time_ns, *columns, np.asarray(length, np.uint8), data)
+
+
+def fitted(stored: NDArray[np.uint8], size: NDArray[Any]) -> NDArray[np.uint8]:
+    """Payloads of any width, as `CanFrames.data`."""
+    data = np.zeros((len(stored), FD_WIDTH if size.max() > CLASSIC_WIDTH else CLASSIC_WIDTH), np.uint8)
+    data[:, : stored.shape[1]] = stored[:, : data.shape[1]]
+    data *= np.arange(data.shape[1]) < size[:, None]
+    return data
 
 
 def from_rows(source: Source, rows: Iterator[Row]) -> Iterator[CanFrames]:
@@ -64,17 +120,8 @@ def from_rows(source: Source, rows: Iterator[Row]) -> Iterator[CanFrames]:
 def _batch(rows: list[Row]) -> CanFrames:
     times, buses, ids, flags, lengths, payloads = zip(*rows, strict=True)
     width = FD_WIDTH if max(lengths) > CLASSIC_WIDTH else CLASSIC_WIDTH
-    time_ns = np.array(times, np.int64)
-    return CanFrames(
-        clock=LOG_CLOCK,
-        time_ns=time_ns,
-        stamp_ns=time_ns,
-        bus=np.array(buses, np.uint8),
-        id=np.array(ids, np.uint32),
-        flags=np.array(flags, np.uint8),
-        length=np.array(lengths, np.uint8),
-        data=np.array(payloads, f"S{width}").view(np.uint8).reshape(-1, width),
-    )
+    data = np.array(payloads, f"S{width}").view(np.uint8).reshape(-1, width)
+    return gather(np.array(times, np.int64), buses, ids, flags, lengths, data)
 
 
 def in_order(source: Source, batches: Iterable[CanFrames]) -> Iterator[CanFrames]:

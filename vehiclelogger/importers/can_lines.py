@@ -1,7 +1,7 @@
 """What the parsers of CAN logs in text form share: they cut whole blocks of lines into columns with NumPy."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,11 +10,14 @@ import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from vehiclelogger.importers.source import Source
+from vehiclelogger.canbus.frames import CLASSIC_WIDTH, FD_WIDTH
+from vehiclelogger.importers.source import HEAD_BYTES, Source
 
 BLOCK_BYTES = 4 * 2**20
 MAX_LINE_BYTES = 4096
 
+_FIRST_BLOCK_BYTES = HEAD_BYTES
+"""Enough to hold the header, which says how to read the rest."""
 _MARGIN = 256
 _DIGIT_VALUES = bytes(int(chr(byte), 16) if chr(byte) in "0123456789abcdefABCDEF" else 0 for byte in range(256))
 
@@ -25,7 +28,7 @@ def blocks(source: Source) -> Iterator[tuple[int, bytes]]:
     """Whole lines that end in a line feed, with the number of the first."""
     size, number, rest = source.path.stat().st_size, 1, b""
     with source.path.open(encoding="utf-8-sig", errors="replace") as file:
-        while block := file.read(BLOCK_BYTES).encode():
+        while block := file.read(BLOCK_BYTES if number > 1 else min(BLOCK_BYTES, _FIRST_BLOCK_BYTES)).encode():
             whole, feed, rest = (rest + block).rpartition(b"\n")
             # Enough of an endless line to know that it is malformed.
             rest = rest[:MAX_LINE_BYTES]
@@ -35,13 +38,6 @@ def blocks(source: Source) -> Iterator[tuple[int, bytes]]:
                 number += whole.count(b"\n") + 1
     if rest:
         yield number, rest + b"\n"
-
-
-def numbered_lines(source: Source) -> Iterator[tuple[int, str]]:
-    for first, block in blocks(source):
-        for number, line in enumerate(block.decode(errors="replace").split("\n")[:-1], first):
-            if line := line[:MAX_LINE_BYTES].strip():
-                yield number, line
 
 
 @dataclass(frozen=True)
@@ -79,7 +75,7 @@ class Lines:
         lines = cls.of(b"\n".join(texts) + b"\n")
         good = lines.match(form)
         source.skip_lines("malformed", np.flatnonzero(~good & ~blank) + first)
-        return cls(lines.text, lines.digits, lines.starts[good], lines.ends[good])
+        return lines.only(good)
 
     def match(self, form: str) -> NDArray[np.bool_]:
         offsets = np.append(self.starts, self.ends[-1] + 1)
@@ -98,6 +94,32 @@ class Lines:
             value *= base
             value += self.digits[stop - place] * (widths >= place)
         return value
+
+    def decimal(self, start: Positions, stop: Positions, places: int) -> NDArray[np.int64]:
+        """A number with a point and at most `places` digits after it, times ten to the power of `places`."""
+        point = self.find(".", start)
+        fraction = self.number(point + 1, stop, 10) * np.power(10, places - (stop - point - 1))
+        return np.asarray(self.number(start, point, 10) * 10**places + fraction, np.int64)
+
+    def payloads(self, start: Positions, length: Positions, stride: int) -> NDArray[np.uint8]:
+        """Bytes of two digits, one every `stride` characters, as `CanFrames.data`."""
+        width = FD_WIDTH if length.max() > CLASSIC_WIDTH else CLASSIC_WIDTH
+        digits = self.window(self.digits, start, stride * width)
+        return np.asarray((digits[:, ::stride] << 4 | digits[:, 1::stride]) * (np.arange(width) < length[:, None]))
+
+    def words(self, count: int) -> list[tuple[Positions, Positions]]:
+        """Where the first words of each line start and stop. Every line must have that many."""
+        is_word = self.text > ord(" ")
+        edges = np.flatnonzero(is_word[1:] != is_word[:-1]) + 1
+        first = np.searchsorted(edges, self.starts)
+        return [(edges[first + 2 * word], edges[first + 2 * word + 1]) for word in range(count)]
+
+    def is_letter(self, place: Positions, letter: str) -> NDArray[np.bool_]:
+        """In either case."""
+        return np.asarray(self.text[place] | np.uint8(0x20) == ord(letter))
+
+    def only(self, rows: NDArray[np.bool_]) -> Self:
+        return replace(self, starts=self.starts[rows], ends=self.ends[rows])
 
     def window(self, of: NDArray[np.uint8], start: Positions, width: int) -> NDArray[np.uint8]:
         return sliding_window_view(of, width)[start]

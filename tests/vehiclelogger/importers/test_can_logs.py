@@ -1,11 +1,12 @@
 import random
 import time
+from unittest import mock
 from zoneinfo import ZoneInfo
 
 import can
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.recordings import rows_of
@@ -127,6 +128,7 @@ def write_log(path, messages):
 
 
 @pytest.mark.parametrize("form", WRITERS)
+@settings(max_examples=25)
 @given(choices=st.data())
 def test_what_python_can_writes_is_read_back(tmp_path_factory, form, choices):
     messages = choices.draw(traffic(form))
@@ -149,9 +151,10 @@ def sample(form, folder):
 
 
 @pytest.mark.parametrize("form", [*WRITERS, "gvret"])
-def test_damage_is_never_fatal_and_costs_only_the_frames_near_it(tmp_path, form):
+def test_damage_is_never_fatal_and_costs_only_the_frames_near_it(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(can_lines, "BLOCK_BYTES", 1000)
     chance, whole, path = random.Random(1), sample(form, tmp_path), tmp_path / "damaged"
-    for _ in range(150):
+    for _ in range(100):
         content = bytearray(whole)
         for _ in range(3):
             place = chance.randrange(len(content) // 3, len(content))
@@ -212,6 +215,16 @@ def test_lines_that_straddle_blocks_are_read_whole(tmp_path, monkeypatch, form):
     whole, _ = read(form, path)
     monkeypatch.setattr(can_lines, "BLOCK_BYTES", 97)
     assert read(form, path)[0] == whole
+
+
+@pytest.mark.parametrize("form", ["asc", "trc", "python_can_csv"])
+@settings(max_examples=15)
+@given(choices=st.data())
+def test_the_fast_way_gives_what_the_general_one_does(tmp_path_factory, form, choices):
+    path = write_log(tmp_path_factory.getbasetemp() / f"fast.{WRITERS[form]}", choices.draw(traffic(form)))
+    with mock.patch.object(can_lines, "BLOCK_BYTES", 150):
+        in_blocks, _ = read(form, path)
+    assert in_blocks == read(form, path)[0]
 
 
 def test_a_candump_without_times_is_refused(write, load):

@@ -1,5 +1,6 @@
 import math
 import random
+import struct
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -126,6 +127,15 @@ def test_a_video_takes_its_rows_times_and_a_bad_row_costs_only_its_own_frame(wri
 def test_rows_without_times_take_those_of_their_frames(write, load):
     log = write("log.csv", rows([0, 1, 2], "frame,steering_deg"))
     assert_steering(load(write_video(log.with_name("dash.mp4"), [20, 60, 100]), log).run)
+
+
+def test_a_video_that_was_filmed_sideways_is_stood_upright(tmp_path, load):
+    content = bytearray(write_video(path := tmp_path / "phone.mp4", [100]).read_bytes())
+    matrix = content.index(b"tkhd") + 44
+    content[matrix : matrix + 20] = struct.pack(">5i", 0, 1 << 16, 0, -(1 << 16), 0)
+    path.write_bytes(content)
+    camera = load(path).run.manifest.cameras["phone"]
+    assert (camera.width, camera.height) == (16, 32)
 
 
 def test_rows_that_do_not_match_the_video_need_its_start(write, load):

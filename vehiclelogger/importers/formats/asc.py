@@ -4,7 +4,9 @@ import re
 from datetime import datetime
 from pathlib import Path
 
+from vehiclelogger.canbus.frames import CanFrames
 from vehiclelogger.importers import can_batches as can
+from vehiclelogger.importers.can_lines import Lines
 from vehiclelogger.importers.source import Recording, Source
 from vehiclelogger.units import NS_PER_S
 
@@ -12,6 +14,7 @@ _LOOKS_LIKE = re.compile(rb"^\s*(?:base +(?:hex|dec)\b|Begin Triggerblock)", re.
 _DATE = re.compile(r"(?:date|begin triggerblock)\s+\S+\s+(\S+)\s+(\d+)\s+(\d+):(\d+):([\d.]+)\s*(am|pm)?\s+(\d{4})")
 # English and German. The umlaut of März comes in several encodings.
 _MONTHS = ("jan", "feb", "m.+r|mrz", "apr", "ma[yi]", "jun", "jul", "aug", "sep", "o[ck]t", "nov", "de[cz]")
+_USUAL = rf"(?i) *\d{{1,9}}\.\d{{1,9}} +[1-9]\d? +{can.ID_PATTERN}x? +[rt]x +d +(?:{can.SPACED_PAYLOAD})(?: .*)?"
 _HEADER_WORDS = ("//", "date", "base", "internal", "no internal", "begin", "end")
 _DIRECTIONS = {"rx": 0, "tx": can.SENT}
 # Bits of the flags field that follows the data of a CANFD line, which may also hold a classic frame.
@@ -23,7 +26,8 @@ def recognise(path: Path, head: bytes) -> bool:
 
 
 def read(source: Source) -> Recording:
-    return Recording([can.parse_lines(source, _Parser(source).parse)], [source.path])
+    parser = _Parser(source)
+    return Recording([can.parse_lines(source, parser.parse, parser.usual)], [source.path])
 
 
 class _Parser:
@@ -49,6 +53,17 @@ class _Parser:
             return None  # Chip status, other buses, and events of the measurement.
         self._has_frames = True
         return frame and (self._start_ns + self._elapsed_ns, int(channel) - 1, *frame)
+
+    def usual(self) -> can.UsualLines | None:
+        return can.UsualLines(_USUAL, self._usual_frames) if self._base == 16 and not self._is_relative else None
+
+    def _usual_frames(self, lines: Lines) -> CanFrames:
+        time, channel, (id_start, id_stop), direction, _, size, data = lines.words(7)
+        is_extended, length = lines.is_letter(id_stop - 1, "x"), lines.number(*size, 10)
+        identifier = lines.number(id_start, id_stop - is_extended, 16)
+        flags = is_extended * can.EXTENDED | lines.is_letter(direction[0], "t") * can.SENT
+        time_ns, bus = self._start_ns + lines.decimal(*time, 9), lines.number(*channel, 10) - 1
+        return can.gather(time_ns, bus, identifier, flags, length, lines.payloads(data[0], length, 3))
 
     def _read_header(self, line: str) -> None:
         if not line.startswith(_HEADER_WORDS):

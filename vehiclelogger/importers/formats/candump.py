@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from vehiclelogger.canbus.frames import CLASSIC_WIDTH, FD_WIDTH, CanFrames, Flag
+from vehiclelogger.canbus.frames import CanFrames, Flag
 from vehiclelogger.errors import FleetloopError
-from vehiclelogger.importers.can_batches import in_order
+from vehiclelogger.importers.can_batches import gather, in_order
 from vehiclelogger.importers.can_lines import Lines, Positions, blocks
-from vehiclelogger.importers.source import LOG_CLOCK, Recording, Source
+from vehiclelogger.importers.source import Recording, Source
 from vehiclelogger.units import NS_PER_S
 
 ERROR_BIT = 0x2000_0000
@@ -93,9 +93,8 @@ def _frame_as_logged(text: bytes) -> bytes:
 
 def _frames(source: Source, lines: Lines) -> CanFrames:
     text = lines.text
-    point, bracket, mark = (lines.find(character, lines.starts) for character in ".)#")
-    fraction_ns = lines.number(point + 1, bracket, 10) * 10 ** (10 - (bracket - point))
-    time_ns = lines.number(lines.starts + 1, point, 10) * NS_PER_S + fraction_ns
+    mark = lines.find("#", lines.starts)
+    time_ns = lines.decimal(lines.starts + 1, lines.find(")", lines.starts), 9)
 
     spaces = np.flatnonzero(text == ord(" "))
     last = np.searchsorted(spaces, mark) - 1
@@ -106,7 +105,7 @@ def _frames(source: Source, lines: Lines) -> CanFrames:
     is_sent = has_direction & (text[lines.ends - 1] == ord("T"))
     end = lines.ends - 2 * has_direction
 
-    is_fd, is_remote = text[mark + 1] == ord("#"), text[mark + 1] | 0x20 == ord("r")
+    is_fd, is_remote = text[mark + 1] == ord("#"), lines.is_letter(mark + 1, "r")
     is_error = identifier >= ERROR_BIT
     data_start = mark + 1 + 2 * is_fd
     size = np.where(is_remote, 0, (end - data_start) // 2)
@@ -117,18 +116,9 @@ def _frames(source: Source, lines: Lines) -> CanFrames:
         | is_fd * (int(Flag.FD) | (lines.digits[mark + 2] & 3) << FD_FLAGS_SHIFT)
         | is_sent * int(Flag.SENT)
     )
-    width = FD_WIDTH if size.max() > CLASSIC_WIDTH else CLASSIC_WIDTH
-    nibbles = lines.window(lines.digits, data_start, 2 * width)
-    return CanFrames(
-        clock=LOG_CLOCK,
-        time_ns=time_ns,
-        stamp_ns=time_ns,
-        bus=_buses(source, lines, name_start, id_start - 1 - name_start),
-        id=(identifier % ERROR_BIT).astype(np.uint32),
-        flags=flags.astype(np.uint8),
-        length=np.where(is_remote, lines.digits[mark + 2], size).astype(np.uint8),
-        data=(nibbles[:, ::2] << 4 | nibbles[:, 1::2]) * (np.arange(width) < size[:, None]),
-    )
+    bus = _buses(source, lines, name_start, id_start - 1 - name_start)
+    length = np.where(is_remote, lines.digits[mark + 2], size)
+    return gather(time_ns, bus, identifier % ERROR_BIT, flags, length, lines.payloads(data_start, size, 2))
 
 
 def _buses(source: Source, lines: Lines, start: Positions, length: Positions) -> NDArray[np.uint8]:

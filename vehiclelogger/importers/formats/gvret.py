@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from vehiclelogger.canbus.frames import CLASSIC_WIDTH, FD_WIDTH, CanFrames
+from vehiclelogger.canbus.frames import CLASSIC_WIDTH, CanFrames
 from vehiclelogger.importers import can_batches as can
 from vehiclelogger.importers.can_lines import Lines, blocks
-from vehiclelogger.importers.source import LOG_CLOCK, Recording, Source
+from vehiclelogger.importers.source import Recording, Source
 
 _HEADER = re.compile(rb"time[ _]?stamp\W{1,9}id\W{1,9}extended\W{1,9}(dir\W{1,9})?bus\W{1,9}len", re.I)
 _BYTE = ",[0-9a-f]{2}"
 _PAYLOADS = "|".join(f"{length}(?:{_BYTE}){{{length},}}" for length in can.FD_LENGTHS)
 _TIME = r"-?(?:[0-3]\d{15}|\d{1,15})"
-_FORM = rf"(?i){_TIME},[01]?[0-9a-f]{{1,7}},(?:true|false),(?:[rt]x,)?1?\d?\d,(?:{_PAYLOADS}),*"
+_FORM = rf"(?i){_TIME},{can.ID_PATTERN},(?:true|false),(?:[rt]x,)?1?\d?\d,(?:{_PAYLOADS}),*"
 _GROUPED_TIME = re.compile(rb'^"\d{1,3}(,\d{3})+"|^"?\d{1,3}([^\w,;\t|"]{1,3}\d{3}){2,}"?')
 _TRUTHS = dict.fromkeys((b"1", b"wahr", b"vrai"), b"true") | dict.fromkeys((b"0", b"falsch", b"faux"), b"false")
 
@@ -53,29 +53,18 @@ def _tidied(line: bytes) -> bytes | None:
 
 
 def _frames(lines: Lines) -> CanFrames:
-    text, lower = lines.text, np.uint8(0x20)
-    commas = np.append(np.flatnonzero(text == ord(",")), lines.ends[-1])
+    commas = np.append(np.flatnonzero(lines.text == ord(",")), lines.ends[-1])
     first = np.searchsorted(commas, lines.starts)
     after_time, after_id, after_extended = (commas[first + field] for field in range(3))
-    has_direction = text[after_extended + 2] | lower == ord("x")
+    has_direction = lines.is_letter(after_extended + 2, "x")
     before_bus, after_bus, after_length = (commas[first + has_direction + field] for field in (2, 3, 4))
     after_length = np.minimum(after_length, lines.ends)
     length = lines.number(after_bus + 1, after_length, 10)
-    time_ns = lines.number(lines.starts, after_time, 10) * np.where(text[lines.starts] == ord("-"), -1000, 1000)
+    time_ns = lines.number(lines.starts, after_time, 10) * np.where(lines.text[lines.starts] == ord("-"), -1000, 1000)
     flags = (
-        (text[after_id + 1] | lower == ord("t")) * can.EXTENDED
-        | (has_direction & (text[after_extended + 1] | lower == ord("t"))) * can.SENT
+        lines.is_letter(after_id + 1, "t") * can.EXTENDED
+        | lines.is_letter(after_extended + 1, "t") * can.SENT
         | (length > CLASSIC_WIDTH) * can.FD
     )
-    width = FD_WIDTH if length.max() > CLASSIC_WIDTH else CLASSIC_WIDTH
-    digits = lines.window(lines.digits, after_length, 3 * width)
-    return CanFrames(
-        clock=LOG_CLOCK,
-        time_ns=time_ns,
-        stamp_ns=time_ns,
-        bus=lines.number(before_bus + 1, after_bus, 10).astype(np.uint8),
-        id=lines.number(after_time + 1, after_id, 16).astype(np.uint32),
-        flags=flags.astype(np.uint8),
-        length=length.astype(np.uint8),
-        data=(digits[:, 1::3] << 4 | digits[:, 2::3]) * (np.arange(width) < length[:, None]),
-    )
+    bus, identifier = lines.number(before_bus + 1, after_bus, 10), lines.number(after_time + 1, after_id, 16)
+    return can.gather(time_ns, bus, identifier, flags, length, lines.payloads(after_length + 1, length, 3))

@@ -1,19 +1,20 @@
 """ASAM MDF files, such as a CANedge writes: CAN bus logging, and channels of plain numbers. CAN1 is bus 1."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from datetime import UTC, datetime
+from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vehiclelogger.canbus.frames import CLASSIC_WIDTH, FD_WIDTH, CanFrames, seconds_to_ns
+from vehiclelogger.canbus.frames import FD_WIDTH, CanFrames, seconds_to_ns
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.importers import can_batches as can
 from vehiclelogger.importers.named_signals import NamedSignals
-from vehiclelogger.importers.source import LOG_CLOCK, Recording, Source, samples
+from vehiclelogger.importers.source import Recording, Source, samples
 from vehiclelogger.runs.messages import Message
 
 if TYPE_CHECKING:
@@ -57,11 +58,13 @@ def read(source: Source) -> Recording:
 @contextmanager
 def _reading(source: Source) -> Iterator[None]:
     try:
-        yield
+        # asammdf prints tracebacks of its own.
+        with redirect_stdout(StringIO()):
+            yield
     except FleetloopError:
         raise
     except Exception as error:  # asammdf passes on whatever a damaged file provokes.
-        raise FleetloopError(f"{source.path} is damaged ({type(error).__name__}). Copy it again.") from error
+        raise FleetloopError(f"{source.path} is cut off or damaged ({type(error).__name__}). Copy it again.") from error
 
 
 class _File:
@@ -112,9 +115,5 @@ def _frames(records: NDArray[Any], kind: str, time_ns: NDArray[np.int64]) -> Can
     length = (
         np.minimum(fields.get("DLC", length), 8) if _KINDS[kind] == can.REMOTE else np.minimum(length, stored.shape[1])
     )
-    data = np.zeros((len(records), FD_WIDTH if length.max() > CLASSIC_WIDTH else CLASSIC_WIDTH), np.uint8)
-    data[:, : stored.shape[1]] = stored[:, : data.shape[1]]
-    data *= np.arange(data.shape[1]) < length[:, None]
-    bus = fields.get("BusChannel", zeros).astype(np.uint8)
-    columns = bus, identifier & np.uint32(can.ID_MASK), flags.astype(np.uint8), length.astype(np.uint8), data
-    return CanFrames(LOG_CLOCK, time_ns, time_ns, *columns)
+    bus = fields.get("BusChannel", zeros)
+    return can.gather(time_ns, bus, identifier & np.uint32(can.ID_MASK), flags, length, can.fitted(stored, length))

@@ -3,7 +3,11 @@
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import numpy as np
+
+from vehiclelogger.canbus.frames import CanFrames
 from vehiclelogger.importers import can_batches as can
+from vehiclelogger.importers.can_lines import Lines
 from vehiclelogger.importers.source import Recording, Source
 from vehiclelogger.units import NS_PER_MS
 
@@ -17,6 +21,15 @@ _TYPES = {
     "FE": can.FD | can.ERROR_STATE,
     "BI": can.FD | can.BITRATE_SWITCH | can.ERROR_STATE,
 }
+_USUAL_CELLS = {
+    "N": r"\d+\)?",
+    "O": r"\d{1,12}\.\d{1,6}",
+    "B": r"[1-9]\d?",
+    "T": "DT",
+    "d": "[RT]x",
+    "I": can.ID_PATTERN,
+    "R": "-",
+}
 _DIRECTIONS = {"RX": 0, "TX": can.SENT}
 _REPORTS = {"WARNG", "ERROR", "ST", "EC", "ER", "EV", "FFFFFFFF"}
 _DAY_ZERO = datetime.fromisoformat("1899-12-30")
@@ -27,7 +40,8 @@ def recognise(path: Path, head: bytes) -> bool:
 
 
 def read(source: Source) -> Recording:
-    return Recording([can.parse_lines(source, _Parser(source).parse)], [source.path])
+    parser = _Parser(source)
+    return Recording([can.parse_lines(source, parser.parse, parser.usual)], [source.path])
 
 
 class _Parser:
@@ -53,6 +67,23 @@ class _Parser:
         time_ns = self._start_ns + round(float(cells["O"].replace(",", ".")) * NS_PER_MS)
         payload = b"" if flags & can.REMOTE else bytes.fromhex(" ".join(data.split()[:length]))
         return time_ns, int(cells.get("B", 1)) - 1, int(cells["I"], 16), flags, length, payload
+
+    def usual(self) -> can.UsualLines | None:
+        before = self._columns[:-2]
+        if self._columns[-2:] not in ("LD", "lD") or not {"O", "I"} <= set(before) <= _USUAL_CELLS.keys():
+            return None
+        cells = " +".join(_USUAL_CELLS[column] for column in before)
+        return can.UsualLines(rf"(?i) *{cells} +(?:{can.SPACED_PAYLOAD}) *", self._usual_frames)
+
+    def _usual_frames(self, lines: Lines) -> CanFrames:
+        *before, size, data = lines.words(len(self._columns))
+        cells = dict(zip(self._columns, before, strict=False))
+        length = lines.number(*size, 10)
+        flags = (cells["I"][1] - cells["I"][0] > 4) * can.EXTENDED
+        flags |= lines.is_letter(cells["d"][0], "t") * can.SENT if "d" in cells else 0
+        bus = lines.number(*cells["B"], 10) - 1 if "B" in cells else np.zeros_like(length)
+        time_ns, identifier = self._start_ns + lines.decimal(*cells["O"], 6), lines.number(*cells["I"], 16)
+        return can.gather(time_ns, bus, identifier, flags, length, lines.payloads(data[0], length, 3))
 
     def _read_header(self, line: str) -> None:
         key, _, value = (part.strip() for part in line.partition("="))

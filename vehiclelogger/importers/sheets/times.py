@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from vehiclelogger.errors import FleetloopError
 from vehiclelogger.importers.sheets.headings import TIME_UNITS, unit_named
 from vehiclelogger.importers.sheets.numbers import plain_text
 from vehiclelogger.importers.sheets.sheet import Column
@@ -100,7 +101,10 @@ def _dates(column: Column) -> NDArray[np.int64]:
     if not (form := source.options.time_format):
         column = replace(column, cells=pc.replace_substring_regex(_year_first(column), r"(?i) ?(utc|gmt)$", "Z"))
     cells = column.cells.to_pandas()
-    parsed = pd.to_datetime(cells, format=form or "ISO8601", errors="coerce", utc=True)
+    try:
+        parsed = pd.to_datetime(cells, format=form or "ISO8601", errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise FleetloopError(f"Correct --time-format: {error}.") from error
     if not form and parsed.isna().mean() > 0.5:
         # Months by name, or AM and PM.
         parsed = pd.to_datetime(cells, format="mixed", errors="coerce", utc=True)
