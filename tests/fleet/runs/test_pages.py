@@ -130,3 +130,12 @@ def test_adding_a_vehicle_shows_the_command_that_enrols_it(page, site, client):
     assert client.post("/api/car/enrol", body, content_type="application/json").status_code == 200
     page.get_by_role("link", name="Done").click()
     expect(page.get_by_role("row", name="van")).to_contain_text("Online")
+
+
+def test_map_tiles_come_from_the_url_that_the_operator_sets(page, site, run, tmp_path, settings):
+    run_id = import_folder(folder=tmp_path / "run").id
+    open_run(page, site, run_id)
+    expect(page.locator("#map img")).to_have_count(0)
+    settings.MAP_TILE_URL = site + "/static/fleet/logo.svg?{z}/{x}/{y}"
+    open_run(page, site, run_id)
+    expect(page.locator("#map .leaflet-tile-loaded").first).to_be_attached()

@@ -128,5 +128,5 @@ export class Player extends EventTarget {
 }
 
 function load(video, url) {
-  if (video.getAttribute("src") !== url) video.src = url;
+  if (video.getAttribute("src") !== url || video.error) video.src = url;
 }

@@ -1,7 +1,6 @@
 import { GAP_S, clockText, valuesAt } from "./traces.js";
 
 const HEIGHT = 112;
-const FONT = "11px system-ui, sans-serif";
 const TIME_STEPS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400];
 
 /** Runs hold SI units; people read these. Each plot shows at least `range`, so that noise looks like noise. */
@@ -52,7 +51,7 @@ function drawPlot(container, layout, traces, player, zoom) {
 
   // A canvas cannot read the stylesheet's colours, so they are taken from elements that wear them.
   const axis = {
-    font: FONT,
+    font: `11px ${getComputedStyle(container).fontFamily}`,
     stroke: () => getComputedStyle(header.querySelector(".muted")).color,
     grid: { width: 1, stroke: () => getComputedStyle(container).borderTopColor },
     ticks: { show: false },
