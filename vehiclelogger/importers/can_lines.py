@@ -32,7 +32,7 @@ def blocks(source: Source) -> Iterator[tuple[int, bytes]]:
             whole, feed, rest = (rest + block).rpartition(b"\n")
             # Enough of an endless line to know that it is malformed.
             rest = rest[:MAX_LINE_BYTES]
-            source.fraction_read = file.buffer.tell() / size
+            source.fraction_read = min(1.0, source.fraction_read + len(block) / size)
             if feed:
                 yield number, whole + feed
                 number += whole.count(b"\n") + 1

@@ -120,7 +120,7 @@ class Video:
     def own_times_ns(self, fps: float | None) -> list[int]:
         """From 0: at `fps` if that is given, else as the file says."""
         if fps:
-            return evenly_spaced(np.arange(self.count), fps).tolist()
+            return list(evenly_spaced(np.arange(self.count), fps).tolist())
         if not self._index or not self._time_base:
             raise FleetloopError(f"{self.path} holds no times for its frames. Give their rate with --fps.")
         first = min(self._index)

@@ -18,7 +18,7 @@ def gga(time):
 def test_nmea_fixes_lie_at_their_utc_even_before_the_first_date(write, load):
     rmc = sentence("GPRMC,000000,A,4830.000,N,01130.000,E,10,90,010124,,")
     report = load(
-        write("gps.txt", gga("235959") + gga("000000") + rmc + gga("000001").replace("48", "49") + gga("000002"))
+        write("gps.txt", gga("235959") + rmc + gga("000000") + gga("000001").replace("48", "49") + gga("000002"))
     )
     assert [(fix.time_ns // 10**9, fix.latitude_deg) for fix in report.run.gps()] == [(0, 48.5), (1, 48.5), (3, 48.5)]
     assert report.run.timing.utc.start_ns == (1_704_067_200 - 1) * 10**9

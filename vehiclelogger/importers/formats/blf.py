@@ -148,11 +148,12 @@ def _buses(source: Source, channel: _Numbers) -> _Numbers:
 
 
 def _direction_and_remote(bits: _Numbers) -> _Numbers:
-    return (bits & 1) * can.SENT | (bits >> 7) * can.REMOTE
+    return np.where(bits & 1, can.SENT, 0) + np.where(bits & 0x80, can.REMOTE, 0)
 
 
 def _fd_flags(bits: _Numbers) -> _Numbers:
-    return (bits & 1) * can.FD | (bits >> 1 & 1) * can.BITRATE_SWITCH | (bits >> 2 & 1) * can.ERROR_STATE
+    """Their three lowest bits are in the order of ours: FD, bit rate switch, error state."""
+    return (bits & 7) * can.FD
 
 
 def _message(body: _Fields, header_bytes: _Numbers, size: _Numbers) -> _Columns:
