@@ -56,7 +56,7 @@ class Checkout:
             try:
                 self.store.client().download_file(self.store.bucket, history_key(parent), str(bundle))
             except ClientError as error:
-                if error.response["Error"]["Code"] != "404":
+                if error.response["Error"]["Code"] not in ("404", "NoSuchKey"):
                     raise
                 raise FleetloopError(
                     f"The dataset's history, {history_key(parent)}, is not in the bucket. Restore it from a backup."

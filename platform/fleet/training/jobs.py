@@ -81,7 +81,9 @@ def take_back_expired() -> list[Job]:
     expired = list(Job.objects.select_for_update().filter(state=Job.State.RUNNING, due_at__lte=Now()))
     for job in expired:
         cause = "The worker stopped answering: it was killed, ran out of memory or lost the database. Read its log."
-        retry_or_fail(job, cause, wait=timedelta())
+        retry_or_fail(job, cause, wait=RESEND_AFTER)
+        if job.attempt < MAX_ATTEMPTS:
+            _send(job.pk)
     return expired
 
 
