@@ -20,10 +20,10 @@ DEMO_OVERRIDES = (
     "train.frozen_stages=0",
     "train.epochs=8",
     "train.learning_rate=0.002",
-    "train.turn_gain=5",
-    "train.slide_gain=1.5",
+    "train.turn_gain=6.5",
+    "train.slide_gain=2",
 )
-"""A small model that learns the simulator's roads in about a minute."""
+"""A small model that learns the simulator's roads in under a minute. The gains suit that car's wide lens."""
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Side = Annotated[int, Field(ge=16, le=2048)]
