@@ -1,8 +1,13 @@
 """Where the cameras sit and how they see."""
 
 from datetime import date
+from typing import Annotated
 
-from vehiclelogger.runs.manifest import Document, Name
+from pydantic import Field
+
+from vehiclelogger.runs.manifest import Camera, Document, Name
+from vehiclelogger.runs.messages import CAMERA_PREFIX
+from vehiclelogger.units import NS_PER_S
 
 
 class Intrinsics(Document):
@@ -10,11 +15,15 @@ class Intrinsics(Document):
 
     width: int
     height: int
-    fx: float
-    fy: float
+    fx: Annotated[float, Field(gt=0)]
+    fy: Annotated[float, Field(gt=0)]
     cx: float
     cy: float
     distortion: tuple[float, ...] = ()
+
+    def fits(self, camera: Camera) -> bool:
+        """Another size is often another crop of the sensor, so it is never scaled. Video rounds odd sizes up."""
+        return (camera.width, camera.height) == (self.width + self.width % 2, self.height + self.height % 2)
 
 
 class Mounting(Document):
@@ -29,7 +38,7 @@ class Mounting(Document):
 class CameraCalibration(Document):
     intrinsics: Intrinsics
     mounting: Mounting | None = None
-    delay_s: float = 0.0
+    delay_s: Annotated[float, Field(ge=-1, le=1)] = 0.0
     """How much later than the profile's latency says the pictures are stamped."""
 
 
@@ -38,3 +47,8 @@ class Calibration(Document):
     cameras: dict[Name, CameraCalibration] = {}
     steering_offset_rad: float = 0.0
     """What the steering sensor reads when the car goes straight."""
+
+    def delay_ns(self, stream: str) -> int:
+        """What a reader takes off a stream's times, so that pictures line up with signals."""
+        camera = self.cameras.get(stream.removeprefix(CAMERA_PREFIX)) if stream.startswith(CAMERA_PREFIX) else None
+        return round(camera.delay_s * NS_PER_S) if camera else 0
