@@ -1,96 +1,67 @@
 """From the bytes of an NMEA 0183 receiver to one fix for each epoch."""
 
-import math
 import re
-from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
-
-from pynmeagps import NMEAMessageError, NMEAParseError, NMEAReader, NMEATypeError
 
 from vehiclelogger.runs.messages import Fix
-from vehiclelogger.units import FACTORS
+from vehiclelogger.sources.epochs import Epochs
+from vehiclelogger.sources.sentences import KINDS, read_nav_pvt, read_sentence
 
-_SENTENCE = re.compile(rb"\$[A-Z]{2}(?:RMC|GGA),[ -#%-)+-~]{0,200}\*[0-9A-Fa-f]{2}")
-_LONGEST_SENTENCE = 220
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-@dataclass
-class _Epoch:
-    """The sentences that share one time of day."""
-
-    time_of_day: time
-    arrival_ns: int
-    sentences: dict[str, Any] = field(default_factory=dict)
+# A talker that begins with P is a maker's own: $PGRMC is no RMC.
+_SENTENCE = rb"\$(?P<text>[A-OQ-Z][A-Z0-9](?:%b),[ -#%%-)+-~]{0,250}+)(?:\*(?P<checksum>[0-9A-Fa-f]{2}))?"
+# A u-blox receiver whose port is too slow for both drops its NMEA and goes on with these.
+_NAV_PVT = rb"\xb5\x62(?P<ubx>\x01\x07(?:\x5c\x00.{0,94}+|\x54\x00.{0,86}+))"
+_PACKET = re.compile(_SENTENCE % b"|".join(KINDS) + b"|" + _NAV_PVT, re.DOTALL)
+_CUT_START = re.compile(rb"(?:\$[A-Z0-9]{0,5}|\xb5(?:\x62(?:\x01(?:\x07[\x5c\x54]?)?)?)?)\Z")
+_CUT_END = re.compile(rb"(?:\*[0-9A-Fa-f]?)?\Z")
+_LONGEST_START = 6
+_UBX_FRAMING = 6
 
 
 class NmeaParser:
-    """Takes bytes cut anywhere. A fix arrives with its epoch's first sentence, and is given once the epoch is whole."""
+    """Takes bytes cut anywhere. A fix arrives with the first byte of its epoch, and is given once that is whole."""
 
     def __init__(self, clock: str) -> None:
         self.malformed = 0
-        self._clock = clock
+        self.understood = 0
+        """The sound sentences about position or time, with or without a fix."""
+        self._epochs = Epochs(clock)
         self._rest = b""
-        self._epoch: _Epoch | None = None
-        self._last_utc: datetime | None = None
+        self._rest_arrival_ns = 0
 
     def feed(self, data: bytes, arrival_ns: int) -> list[Fix]:
         fixes: list[Fix] = []
-        data, end = self._rest + data, 0
-        for match in _SENTENCE.finditer(data):
-            end = match.end()
+        held, data, position = len(self._rest), self._rest + data, 0
+        while (match := _PACKET.search(data, position)) and not _is_cut(match):
             try:
-                sentence = NMEAReader.parse(match.group() + b"\r\n")
-            except (NMEAMessageError, NMEAParseError, NMEATypeError):
+                fixes += self._read(match, self._rest_arrival_ns if match.start() < held else arrival_ns)
+                position = match.end()
+                self.understood += 1
+            except ValueError:
                 self.malformed += 1
-                continue
-            if isinstance(getattr(sentence, "time", None), time):
-                fixes += self._add(sentence, arrival_ns)
-        self._rest = data[end:][-_LONGEST_SENTENCE:]
+                position = match.start() + 1  # What looked like its body may hold the next packet.
+        cut = match or _CUT_START.search(data, max(position, len(data) - _LONGEST_START))
+        self._rest = data[cut.start() :] if cut else b""
+        if cut and cut.start() >= held:
+            self._rest_arrival_ns = arrival_ns
         return fixes
 
     def finish(self) -> list[Fix]:
         """The fix of the last epoch, if it was still waiting for a sentence."""
-        epoch, self._epoch = self._epoch, None
-        fix = self._fix(epoch) if epoch else None
-        return [fix] if fix else []
+        # Enough line ends to complete a sentence that lacks its own, and to show a cut UBX message up.
+        fixes = self.feed(b"\n" * 100, self._rest_arrival_ns) if self._rest else []
+        return fixes + self._epochs.finish()
 
-    def _add(self, sentence: Any, arrival_ns: int) -> list[Fix]:
-        fixes = self.finish() if self._epoch and self._epoch.time_of_day != sentence.time else []
-        self._epoch = self._epoch or _Epoch(sentence.time, arrival_ns)
-        self._epoch.sentences[sentence.msgID] = sentence
-        return fixes + (self.finish() if len(self._epoch.sentences) == 2 else [])
-
-    def _fix(self, epoch: _Epoch) -> Fix | None:
-        rmc, gga = epoch.sentences.get("RMC"), epoch.sentences.get("GGA")
-        position = gga or rmc
-        latitude, longitude = _number(position, "lat"), _number(position, "lon")
-        invalid = (rmc and getattr(rmc, "status", "") != "A") or (gga and not _number(gga, "quality"))
-        if invalid or latitude is None or longitude is None:
-            return None
-        utc = self._utc(epoch.time_of_day, getattr(rmc, "date", None))
-        knots, course = _number(rmc, "spd"), _number(rmc, "cog")
-        return Fix(
-            clock=self._clock,
-            time_ns=epoch.arrival_ns,
-            utc_ns=None if utc is None else (utc - _EPOCH) // timedelta(microseconds=1) * 1000,
-            latitude_deg=latitude,
-            longitude_deg=longitude,
-            altitude_m=_number(gga, "alt"),
-            speed_mps=None if knots is None else knots * FACTORS["speed"]["knots"],
-            course_rad=None if course is None else math.radians(course),
-        )
-
-    def _utc(self, time_of_day: time, day: object) -> datetime | None:
-        if isinstance(day, date):
-            self._last_utc = datetime.combine(day, time_of_day, UTC)
-        elif self._last_utc:
-            utc = datetime.combine(self._last_utc, time_of_day, UTC)
-            self._last_utc = utc + timedelta(days=utc < self._last_utc - timedelta(hours=12))
-        return self._last_utc
+    def _read(self, match: re.Match[bytes], arrival_ns: int) -> list[Fix]:
+        text, checksum, ubx = match.groups()
+        if ubx:
+            return self._epochs.add(b"UBPVT", read_nav_pvt(ubx), arrival_ns)
+        if checksum is None and match.string[match.end()] not in b"\r\n":
+            raise ValueError("broken off")
+        return self._epochs.add(text[:5], read_sentence(text, checksum), arrival_ns)
 
 
-def _number(sentence: object, name: str) -> float | None:
-    value = getattr(sentence, name, None)
-    return float(value) if isinstance(value, int | float) else None
+def _is_cut(match: re.Match[bytes]) -> bool:
+    """Whether the packet may go on in bytes that are still to come."""
+    if ubx := match["ubx"]:
+        return len(ubx) < ubx[2] + _UBX_FRAMING
+    return match["checksum"] is None and _CUT_END.match(match.string, match.end()) is not None
