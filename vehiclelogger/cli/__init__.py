@@ -7,7 +7,10 @@ import typer
 
 from vehiclelogger.cli import calibrate, car, data, drives, model, tsn
 from vehiclelogger.cli.console import say
+from vehiclelogger.cli.startup import load_python_can_without_mf4
 from vehiclelogger.errors import FleetloopError
+
+_WITHOUT_CAN = ("enrol", "start", "stop", "mark", "status", "sync", "predict")
 
 app = typer.Typer(
     help="Record drives, upload them, and run the models that come back. State lives in FLEETLOOP_HOME.",
@@ -34,6 +37,12 @@ for command in (
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(tsn.commands, name="tsn")
+
+
+@app.callback()
+def _before(context: typer.Context) -> None:
+    if context.invoked_subcommand not in _WITHOUT_CAN:
+        load_python_can_without_mf4()
 
 
 def main() -> None:

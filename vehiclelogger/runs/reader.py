@@ -37,6 +37,8 @@ from vehiclelogger.runs.video import VideoDecoder, is_keyframe
 if TYPE_CHECKING:
     from cantools.database.can import Database
 
+    from vehiclelogger.runs.signals import VehicleDecoder
+
 StoredMessage = CanFrames | Samples | Fix | EncodedPicture | Event | Record
 
 _EARLIEST_NS, _LATEST_NS = -(2**62), 2**62
@@ -89,14 +91,15 @@ class Run:
         """Several signals, in one pass over the files."""
         names = list(names)
         stored = self.manifest.stream_counts()
-        decoders = {name: self._dbc_decoder(name) for name in names if name not in stored}
+        from_can = [name for name in names if name not in stored]
+        decoder = self._dbc_decoder(from_can) if from_can else None
         pieces: dict[str, list[Series]] = {name: [] for name in names}
-        for message in self._read(SIGNALS_TRACK, {*names, CAN_STREAM} if decoders else set(names)):
+        for message in self._read(SIGNALS_TRACK, {*names, CAN_STREAM} if decoder else set(names)):
             if isinstance(message, Samples):
                 pieces[message.stream].append(Series(message.time_ns, message.values))
-            elif isinstance(message, CanFrames) and CAN_STREAM not in pieces:
-                for name, decode in decoders.items():
-                    pieces[name].append(decode(message))
+            elif isinstance(message, CanFrames) and decoder and CAN_STREAM not in pieces:
+                for name, decoded in decoder.decode(message).items():
+                    pieces[name].append(Series(message.time_ns[decoded.rows], decoded.values))
             else:
                 raise FleetloopError(f"Not all of {', '.join(names)} are numeric streams.")
         return {name: _joined(series) for name, series in pieces.items()}
@@ -185,19 +188,13 @@ class Run:
         convert = _CONVERTERS.get(schema, _unchanged)
         return [convert(replace(record, time_ns=time_ns)) for record, time_ns in zip(group, times, strict=True)]
 
-    def _dbc_decoder(self, name: str) -> Callable[[CanFrames], Series]:
-        from vehiclelogger.runs.signals import find_on_buses
+    def _dbc_decoder(self, names: list[str]) -> "VehicleDecoder":
+        from vehiclelogger.runs.signals import VehicleDecoder
 
-        if "." not in name:
+        if unknown := [name for name in names if "." not in name]:
             streams = ", ".join(self.manifest.stream_counts()) or "none"
-            raise FleetloopError(f"The run has no stream {name}. Its streams are: {streams}.")
-        decode = find_on_buses(self.manifest.vehicle, self.databases, name)
-
-        def series(frames: CanFrames) -> Series:
-            decoded = decode(frames)
-            return Series(frames.time_ns[decoded.rows], decoded.values)
-
-        return series
+            raise FleetloopError(f"The run has no stream {unknown[0]}. Its streams are: {streams}.")
+        return VehicleDecoder(self.manifest.vehicle, self.databases, names)
 
 
 def _unchanged(record: Record) -> Record:

@@ -36,12 +36,6 @@ class VehicleDecoder:
         return {name: by_bus[bus][signal] for name, (bus, signal) in self._places.items()}
 
 
-def find_on_buses(vehicle: Vehicle, databases: dict[str, "Database"], name: str) -> Callable[[CanFrames], Decoded]:
-    """A decoder for one signal."""
-    decoder = VehicleDecoder(vehicle, databases, [name])
-    return lambda frames: decoder.decode(frames)[name]
-
-
 def _place(databases: dict[str, "Database"], name: str) -> tuple[str, str]:
     bus, slash, signal = name.partition("/")
     if slash and bus in databases:

@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,7 +64,9 @@ class Worker:
         folders = {"data_folder_out": self._outbox, "data_folder_in": self._inbox, "control_folder": queue / "control"}
         for folder in folders.values():
             folder.mkdir(parents=True)
-        self._app = Celery("vehiclelogger", broker="filesystem://", fixups=[])
+        self._app = Celery("vehiclelogger", broker="filesystem://localhost", fixups=[])
+        # The pool's threads look their tasks up in the default application.
+        self._app.set_default()
         self._app.conf.update(
             broker_transport_options={name: str(path) for name, path in folders.items()} | {"polling_interval": 0.2},
             task_ignore_result=True,
@@ -83,7 +86,12 @@ class Worker:
         ]
         for duty in self._duties:
             save_problem(home, duty.name, "")
-        self._task = self._app.task(self._perform, name="vehiclelogger.perform")
+
+        @self._app.task(name="vehiclelogger.perform", shared=False)
+        def perform(duty: str) -> None:
+            self._perform(duty)
+
+        self._task = perform
 
     def run(self) -> None:
         self._spool.recover()
@@ -97,8 +105,10 @@ class Worker:
                 for duty in self._duties:
                     if time.monotonic() >= duty.due_s and self._home.identity.exists() and duty.is_wanted():
                         self._queue(duty)
-            except Exception:  # Such as a full disk. Without its timer the worker would look well and do nothing.
-                logger.exception("Cannot queue a task")
+            except Exception as error:  # Such as a full disk. A worker with no timer would look well and do nothing.
+                logger.error("Cannot queue a task: %s", error)
+                with suppress(OSError):
+                    save_problem(self._home, "upload", f"The worker cannot queue its tasks: {error}")
                 time.sleep(_CHECK_IN_S)
             time.sleep(_TICK_S)
 
@@ -118,11 +128,11 @@ class Worker:
                 duty.work(identity, client)
             duty.failures = 0
             save_problem(self._home, name, "")
-        except (FleetloopError, OSError) as error:
+        except Exception as error:  # Whatever it is, the driver should see that uploads have stopped.
             if duty.made_progress():
                 duty.failures = 1
             if save_problem(self._home, name, str(error)):
-                logger.warning("%s", error)
+                logger.warning("%s", error, exc_info=not isinstance(error, FleetloopError | OSError))
         finally:
             duty.due_s = time.monotonic() + duty.wait_s()
 
