@@ -1,6 +1,7 @@
 """Django's and Celery's settings. All that an operator can choose comes from the environment: see docs/platform.md."""
 
 import os
+import re
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,6 +20,14 @@ MAP_TILE_URL = os.environ.get("MAP_TILE_URL", "")
 
 SECRET_KEY = os.environ.get("FLEETLOOP_SECRET_KEY", "")
 ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
+PUBLIC_URL = os.environ.get("FLEETLOOP_URL", "").rstrip("/")
+if PUBLIC_URL:
+    if not (_public := re.fullmatch(r"https://([^/@?#]+?)(:[0-9]+)?", PUBLIC_URL)):
+        raise FleetloopError("FLEETLOOP_URL must be an HTTPS address with no path, such as https://fleet.example.org.")
+    ALLOWED_HOSTS.append(_public[1])
+    # The web server listens on loopback alone, so this header can only come from the proxy or from this machine.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
 ROOT_URLCONF = "fleet.urls"
 
 INSTALLED_APPS = [

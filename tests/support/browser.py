@@ -1,9 +1,11 @@
-"""A real browser. Import `chromium` and `page` into a conftest.py, or list this module in `pytest_plugins`."""
+"""A real browser."""
 
 import shutil
 from urllib.parse import urlsplit
 
 import pytest
+
+from tests.support.machine import lacking
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 _LOCAL_HOSTS = ("127.0.0.1", "localhost")
@@ -14,9 +16,9 @@ def chromium():
     """Not kept for the session, because Playwright runs an event loop in this thread for as long as it is up."""
     from playwright.sync_api import sync_playwright
 
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if not program:
-        pytest.fail("The browser tests need `chromium` on PATH.")
+        lacking("needs chromium on PATH")
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         # Django takes that loop for asynchronous code, and would refuse the tests' queries.
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")

@@ -5,8 +5,9 @@ import tempfile
 
 _scratch = tempfile.TemporaryDirectory(prefix="fleetloop-tests-", ignore_cleanup_errors=True)
 os.environ["FLEETLOOP_HOME"] = _scratch.name
-for _name in ("DATABASE_URL", "REDIS_URL", "MLFLOW_TRACKING_URI", "S3_BUCKET", "S3_ENDPOINT_URL", "MAP_TILE_URL"):
-    os.environ.pop(_name, None)
+for _name in list(os.environ):
+    if _name.startswith(("DATABASE_URL", "REDIS_URL", "MLFLOW_TRACKING_URI", "S3_", "MAP_TILE_URL", "FLEETLOOP_URL")):
+        del os.environ[_name]
 
 from fleet.settings import *  # noqa: E402, F403
 from fleet.settings import DATABASES  # noqa: E402

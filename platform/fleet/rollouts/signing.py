@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from securesystemslib.signer import CryptoSigner  # type: ignore[attr-defined]  # Public, but not in an __all__.
+from securesystemslib.signer import CryptoSigner
 from tuf.api.metadata import Metadata, MetaFile, Root, Snapshot, TargetFile, Targets, Timestamp
 
 from vehiclelogger.errors import FleetloopError

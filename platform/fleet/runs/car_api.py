@@ -9,7 +9,7 @@ from fleet.runs.models import RunFile
 from fleet.vehicles.auth import CarRequest
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.header import RunHeader
-from vehiclelogger.sync.protocol import FileRef, RunState, UploadPlan
+from vehiclelogger.sync.protocol import FileRef, Probe, RunState, UploadPlan
 
 router = Router()
 
@@ -34,6 +34,11 @@ def plan(request: CarRequest, run_id: UUID, file: FileRef) -> UploadPlan:
 def finish(request: CarRequest, run_id: UUID, file: FileRef) -> RunState:
     uploads.finish_upload(file=_own_file(request, run_id, file))
     return _state(run_id)
+
+
+@router.post("probe", response=UploadPlan)
+def probe(request: CarRequest, body: Probe) -> UploadPlan:
+    return UploadPlan(parts=[uploads.plan_probe(vehicle=request.auth, size=body.size)])
 
 
 def _own_file(request: CarRequest, run_id: UUID, ref: FileRef) -> RunFile:

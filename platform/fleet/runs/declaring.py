@@ -29,6 +29,9 @@ def declare_run(*, header: RunHeader, vehicle: Vehicle | None) -> Run:
     run, created = Run.objects.select_for_update().get_or_create(
         id=manifest.id, defaults={"vehicle": vehicle, "drive_id": manifest.drive_id, "header_json": {}}
     )
+    if vehicle is not None and run.vehicle_id is None and run.header.manifest.origin != "imported":
+        # It came on a disk first. A logger draws its runs' ids at random, so the car that knows one recorded it.
+        run.vehicle = vehicle
     if vehicle is not None and run.vehicle_id != vehicle.id:
         raise ForeignRunError(f"The platform holds run {run.id}, but not as one of {vehicle}'s.")
     header = header if created else _revised(run.header, header)

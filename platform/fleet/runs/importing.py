@@ -11,10 +11,16 @@ from fleet.runs.models import Run, RunFile
 from fleet.runs.uploads import stage_local_file
 from fleet.vehicles.models import Vehicle
 from vehiclelogger.errors import FleetloopError
-from vehiclelogger.runs.header import MANIFEST, TIMING, RunHeader
+from vehiclelogger.runs.header import MANIFEST, TIMING
+from vehiclelogger.runs.reader import Run as StoredRun
 
 
-def is_run_folder(path: Path) -> bool:
+def run_folders(path: Path) -> list[Path]:
+    """The run at `path`, or the runs in it, as in a car's spool. None, if it holds another tool's recording."""
+    return [path] if _is_run(path) else sorted(filter(_is_run, path.glob("*/")))
+
+
+def _is_run(path: Path) -> bool:
     # Other tools' recordings have a manifest.json too.
     return (path / MANIFEST).is_file() and (path / TIMING).is_file()
 
@@ -23,8 +29,10 @@ def import_folder(
     *, folder: Path, vehicle: Vehicle | None = None, progress: Callable[[int, int], None] | None = None
 ) -> Run:
     """Add what the platform lacks of a run. `progress` is called with the bytes done and the bytes in all."""
-    header = RunHeader.load(folder)
+    header = StoredRun.open(folder).header
     with transaction.atomic():
+        if vehicle is None and not Run.objects.filter(id=header.manifest.id).exists():
+            vehicle = Vehicle.objects.filter(name=header.manifest.vehicle_name).first()
         if vehicle:
             Run.objects.filter(id=header.manifest.id, vehicle=None).update(vehicle=vehicle)
         run = declare_run(header=header, vehicle=vehicle)

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from botocore.exceptions import ClientError
 
-from fleet.storage import s3, store
+from fleet.storage import presign, s3, store
 
 MEDIA_URL_LIFETIME_S = 600
 _CHUNK_BYTES = 2**20
@@ -61,6 +61,4 @@ def delete(key: str) -> None:
 
 
 def media_url(key: str) -> str:
-    return s3().generate_presigned_url(
-        "get_object", {"Bucket": store().bucket, "Key": key}, ExpiresIn=MEDIA_URL_LIFETIME_S
-    )
+    return presign("get_object", MEDIA_URL_LIFETIME_S, Key=key)

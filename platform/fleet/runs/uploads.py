@@ -13,7 +13,8 @@ from django.utils import timezone
 from fleet.runs import objects
 from fleet.runs.models import RunFile
 from fleet.runs.tasks import ingest
-from fleet.storage import s3, store
+from fleet.storage import presign, s3, store
+from fleet.vehicles.models import Vehicle
 from vehiclelogger.sync.protocol import PART_BYTES, Part
 
 PART_URL_LIFETIME_S = 3600
@@ -30,6 +31,12 @@ def plan_upload(*, file: RunFile) -> list[Part]:
         if file.state != RunFile.State.MISSING:
             return []
     return [_presigned(file, number, size) for number, size in _part_sizes(file).items() if number not in (held or {})]
+
+
+def plan_probe(*, vehicle: Vehicle, size: int) -> Part:
+    """For a test upload. A car has one key for these, so that they never pile up."""
+    url = presign("put_object", PART_URL_LIFETIME_S, Key=f"staging/probes/{vehicle.pk}", ContentLength=size)
+    return Part(offset=0, size=size, url=url)
 
 
 def finish_upload(*, file: RunFile) -> None:
@@ -112,8 +119,6 @@ def _held_parts(file: RunFile) -> dict[int, str] | None:
 
 
 def _presigned(file: RunFile, number: int, size: int) -> Part:
-    upload = {"Bucket": store().bucket, "Key": file.staging_key, "UploadId": file.upload_id}
-    url = s3().generate_presigned_url(
-        "upload_part", upload | {"PartNumber": number, "ContentLength": size}, ExpiresIn=PART_URL_LIFETIME_S
-    )
+    upload = {"Key": file.staging_key, "UploadId": file.upload_id}
+    url = presign("upload_part", PART_URL_LIFETIME_S, **upload, PartNumber=number, ContentLength=size)
     return Part(offset=(number - 1) * PART_BYTES, size=size, url=url)

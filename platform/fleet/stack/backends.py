@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from urllib.request import urlopen
 
+from django.conf import settings
+
 from fleet.home import PlatformHome
 from fleet.stack.garage import Garage
 from fleet.stack.plan import HOST, Plan
@@ -15,7 +17,8 @@ from fleet.stack.valkey import Valkey
 from pipelines.store import Store
 from vehiclelogger.errors import FleetloopError
 
-_SCHEMES = {"REDIS_URL": ("redis://", "rediss://"), "S3_ENDPOINT_URL": ("http://", "https://")}
+_WEB = ("http://", "https://")
+_SCHEMES = {"REDIS_URL": ("redis://", "rediss://"), "S3_ENDPOINT_URL": _WEB, "S3_PUBLIC_URL": _WEB}
 
 
 class Backends:
@@ -36,9 +39,12 @@ class Backends:
         self.mlflow_uri = os.environ.get("MLFLOW_TRACKING_URI") or f"http://{HOST}:{plan.ports.mlflow}"
 
     def environment(self) -> dict[str, str]:
-        # A token left over from the user's own work with Amazon does not belong with Garage's key.
-        token = {"AWS_SESSION_TOKEN": ""} if self._garage else {}
-        return self.store.environment() | token | {"REDIS_URL": self.redis_url, "MLFLOW_TRACKING_URI": self.mlflow_uri}
+        environment = self.store.environment() | {"REDIS_URL": self.redis_url, "MLFLOW_TRACKING_URI": self.mlflow_uri}
+        if self._garage:
+            # A token left over from the user's own work with Amazon does not belong with Garage's key.
+            environment["AWS_SESSION_TOKEN"] = ""
+            environment["S3_PUBLIC_URL"] = os.environ.get("S3_PUBLIC_URL") or settings.PUBLIC_URL
+        return environment
 
     def start_store_and_queue(self) -> None:
         if self._garage:

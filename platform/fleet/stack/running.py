@@ -53,7 +53,9 @@ def running_stack(port: int | None = None) -> Iterator[Stack]:
     with supervising(home) as supervisor:
         plan = make_plan(home, port)
         backends = Backends(supervisor, home, plan, home.programs)
+        url = f"http://{HOST}:{plan.ports.web}"
         environment = backends.environment() | {
+            "FLEETLOOP_URL": settings.PUBLIC_URL,
             "FLEETLOOP_HOME": str(home.root.parent),
             "FLEETLOOP_SECRET_KEY": os.environ.get("FLEETLOOP_SECRET_KEY") or plan.django_secret,
             "DATABASE_URL": os.environ.get("DATABASE_URL", ""),
@@ -69,7 +71,6 @@ def running_stack(port: int | None = None) -> Iterator[Stack]:
 
         for service in _application(plan.ports.web):
             supervisor.start(service)
-        url = f"http://{HOST}:{plan.ports.web}"
         supervisor.wait_until("web", lambda: answers(url + resolve_url(settings.LOGIN_URL)))
         # It is the slowest to start and the last to be needed, so it does not compete with the rest.
         backends.start_mlflow()

@@ -1,5 +1,6 @@
 from uuid import UUID
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import permission_required
 from django.db.models import Count, Sum
@@ -41,5 +42,5 @@ def new_code(request: HttpRequest, vehicle_id: UUID) -> HttpResponse:
 
 def _code_page(request: HttpRequest, vehicle: Vehicle, code: str) -> HttpResponse:
     # No redirect: the code would have to be stored somewhere to outlive it.
-    command = services.enrol_command(url=request.build_absolute_uri("/"), code=code)
+    command = services.enrol_command(url=settings.PUBLIC_URL or request.build_absolute_uri("/"), code=code)
     return render(request, "vehicles/code.html", {"vehicle": vehicle, "code": code, "command": command})

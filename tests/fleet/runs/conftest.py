@@ -2,9 +2,8 @@ import pytest
 from django.contrib.auth.models import Permission
 
 from fleet.runs.signals import runs_accepted
-from tests.support.browser import chromium, page  # noqa: F401
-from tests.support.cars import ScriptedCar
 from tests.support.runs import make_run
+from tests.support.scripted_car import ScriptedCar
 
 
 @pytest.fixture

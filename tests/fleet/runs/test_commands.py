@@ -9,7 +9,7 @@ from fleet.runs.management import deciding
 from fleet.runs.models import Run, RunFile
 from fleet.runs.selectors import find_run
 from fleet.vehicles.services import add_vehicle
-from tests.support.cars import header_of
+from tests.support.scripted_car import header_of
 from vehiclelogger.errors import FleetloopError
 
 pytestmark = pytest.mark.django_db

@@ -5,7 +5,7 @@ import pytest
 from fleet.runs.models import Run
 from fleet.runs.rigs import rig_key
 from fleet.vehicles.signals import rig_changed
-from tests.support.cars import ScriptedCar, header_of, revised
+from tests.support.scripted_car import ScriptedCar, header_of, revised
 from vehiclelogger.runs.manifest import Camera, Manifest, Vehicle
 from vehiclelogger.runs.timing import Timing, Utc
 

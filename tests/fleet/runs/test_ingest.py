@@ -15,7 +15,7 @@ from fleet.runs.models import Run, RunFile
 from fleet.runs.previews import extremes
 from fleet.runs.services import review_runs
 from fleet.storage import s3, store
-from tests.support.cars import header_of, revised
+from tests.support.scripted_car import header_of, revised
 from vehiclelogger.runs.timing import ClockMap
 from vehiclelogger.runs.video import to_rgb
 

@@ -9,7 +9,7 @@ from fleet.runs.models import Drive, Run
 from fleet.runs.services import review_runs
 from fleet.runs.templatetags.formats import duration
 from fleet.vehicles.services import add_vehicle
-from tests.support.cars import header_of
+from tests.support.scripted_car import header_of
 from vehiclelogger.errors import FleetloopError
 
 pytestmark = pytest.mark.django_db

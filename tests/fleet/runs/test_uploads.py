@@ -6,7 +6,7 @@ import pytest
 from fleet.runs import objects, tasks, uploads
 from fleet.runs.models import Run, RunFile
 from fleet.storage import s3, store
-from tests.support.cars import header_of, put_part
+from tests.support.scripted_car import header_of, put_part
 from vehiclelogger.sync.protocol import PART_BYTES
 
 PATH = "dbc/car.dbc"

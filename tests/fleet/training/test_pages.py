@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from fleet.training import jobs
 from fleet.training.models import Job, TrainedModel
-from tests.support.browser import chromium, log_in, page  # noqa: F401
+from tests.support.browser import log_in
 
 
 def test_an_outsider_sees_nothing_and_a_viewer_changes_nothing(client, add_model, viewer):
@@ -55,7 +55,7 @@ def test_the_bundle_downloads_and_a_missing_object_is_explained(client, add_mode
     assert "NoSuchKey" in client.get(reverse("training:history", args=[model.pk]), follow=True).text
 
 
-def test_a_person_trains_watches_and_approves(live_server, page, add_model, approver):  # noqa: F811
+def test_a_person_trains_watches_and_approves(live_server, page, add_model, approver):
     model = add_model()
     approver.set_password("secret")
     approver.save()

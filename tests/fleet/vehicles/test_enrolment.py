@@ -8,7 +8,7 @@ from django.utils import timezone
 from fleet.rollouts.services import pinned_root
 from fleet.vehicles.models import Vehicle
 from fleet.vehicles.services import add_vehicle, issue_code
-from tests.support.cars import ScriptedCar
+from tests.support.scripted_car import ScriptedCar
 from vehiclelogger.errors import FleetloopError
 
 pytestmark = pytest.mark.django_db

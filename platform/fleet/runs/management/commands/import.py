@@ -6,7 +6,7 @@ from pathlib import Path
 from django.conf import settings
 from django.core.management.base import BaseCommand
 
-from fleet.runs.importing import import_folder, is_run_folder
+from fleet.runs.importing import import_folder, run_folders
 from fleet.runs.models import Run, RunFile
 from fleet.runs.templatetags.formats import duration_ns
 from fleet.storage import store
@@ -21,7 +21,9 @@ class Command(BaseCommand):
     help = "Import run folders, or recordings that together make one run."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="a run folder or a recording")
+        parser.add_argument(
+            "sources", nargs="+", type=Path, metavar="SOURCE", help="a run, a folder of runs or a recording"
+        )
         parser.add_argument("--profile", type=Path, metavar="FILE", help="the vehicle profile of the recorded car")
         parser.add_argument("--dbc", type=Path, metavar="FILE", help="a DBC for the recording's CAN frames")
         parser.add_argument("--vehicle", metavar="NAME", help="file the run under this vehicle")
@@ -32,8 +34,9 @@ class Command(BaseCommand):
         # Both can fail, and should do so before a long conversion.
         store()
         owner = find_vehicle(name=vehicle) if vehicle else None
-        folders = [source for source in sources if is_run_folder(source)]
-        if folders and (folders != sources or profile or dbc):
+        found = [run_folders(source) for source in sources]
+        folders = [folder for folders in found for folder in folders]
+        if folders and (not all(found) or profile or dbc):
             raise FleetloopError(f"{folders[0]} is a run already. Import it without recordings, --profile or --dbc.")
         for folder in folders:
             self._add(folder, owner)

@@ -28,6 +28,11 @@ class Command(BaseCommand):
         self.stdout.flush()
         with suppress(KeyboardInterrupt), running_stack(port) as stack:
             self.stdout.write(f"Fleetloop is running at {stack.url}")
+            if settings.PUBLIC_URL:
+                self.stdout.write(
+                    f"Cars call {settings.PUBLIC_URL}. Its proxy needs the address above and the store's:"
+                )
+                self.stdout.write(f"Store: {stack.backends.store.endpoint_url}")
             if login := stack.first_login:
                 self.stdout.write(f"Log in as {login.username} with the password {login.password} (shown only once)")
             self.stdout.write(f"MLflow: {stack.backends.mlflow_uri}")

@@ -35,7 +35,7 @@ class Command(BaseCommand):
     def _show_code(self, vehicle: Vehicle, code: str) -> None:
         self.stdout.write(f"The code for {vehicle} is {code}")
         self.stdout.write(f"It works once, within {services.CODE_LIFETIME_H} hours. Run this in the car:")
-        self.stdout.write(f"  {services.enrol_command(url=_served_at(), code=code)}")
+        self.stdout.write(f"  {services.enrol_command(url=settings.PUBLIC_URL or _served_at(), code=code)}")
 
 
 def _state(vehicle: Vehicle) -> str:
