@@ -1,0 +1,1 @@
+"""`fleetloop demo`: two simulated cars go round the whole loop."""
