@@ -165,7 +165,7 @@ def _check_steering(turning: Turning, steering: Series) -> None:
     if fit.explained < _LEAST_EXPLAINED or abs(fit.delay_s) >= LONGEST_DELAY_S:
         raise FleetloopError(
             f"The turns in the video do not follow the steering within {LONGEST_DELAY_S} s. "
-            "Check [signals.steering] and the camera's latency_ms in the profile, and record again."
+            "Check [signals.steering] and the camera's latency_ms in the profile, and that it faces forward or back."
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from vehiclelogger.calibration.tracking import to_grey
+from vehiclelogger.calibration.tracking import Grey, to_grey
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.calibration import Intrinsics
 
@@ -72,7 +72,8 @@ class Views:
         size = frame.width, frame.height
         if size != (self._size or size):
             raise FleetloopError("The pictures of the board differ in size. Use those of one camera at one setting.")
-        corners = ((found.reshape(-1, 2) + 0.5) * (np.array(size) / grey.shape[::-1]) - 0.5).astype(np.float32)
+        sharp = self._sharpened(np.asarray(found, np.float32), grey)
+        corners = ((sharp + 0.5) * (np.array(size) / grey.shape[::-1]) - 0.5).astype(np.float32)
         # A board turned half round looks the same, and its corners may come in either order.
         moves = (np.abs(corners - seen).max() for view in self.corners for seen in (view, view[::-1]))
         if min(moves, default=math.inf) < _LEAST_MOVE * frame.width:
@@ -93,6 +94,14 @@ class Views:
         _check_coverage(sound, width, height)
         _check_fit(fit)
         return LensResult(fit.intrinsics, len(sound), fit.miss_px)
+
+    def _sharpened(self, corners: Corners, grey: Grey) -> Corners:
+        """The detector's own places are biased on a tilted board. The window must not reach the next corner."""
+        grid = corners.reshape(self._board.rows, self._board.columns, 2)
+        spacing_px = min(np.linalg.norm(np.diff(grid, axis=axis), axis=2).min() for axis in (0, 1))
+        reach = int(np.clip(0.4 * spacing_px, 2, 11))
+        until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.001
+        return np.asarray(cv2.cornerSubPix(grey, corners, (reach, reach), (-1, -1), until), np.float32).reshape(-1, 2)
 
     def _checked_size(self) -> tuple[int, int]:
         columns, rows = self._board.columns, self._board.rows

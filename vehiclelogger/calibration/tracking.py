@@ -67,7 +67,7 @@ def _follow(first: Grey, second: Grey) -> tuple[Floats, Floats]:
         return np.empty((0, 2)), np.empty((0, 2))
     after, found, _ = cv2.calcOpticalFlowPyrLK(first, second, before, before.copy(), winSize=_WINDOW_PX)
     back, returned, _ = cv2.calcOpticalFlowPyrLK(second, first, after, before.copy(), winSize=_WINDOW_PX)
-    is_sound = (found & returned).ravel().astype(bool) & (np.linalg.norm(back - before, axis=1) < _ROUND_TRIP_PX)
+    is_sound = np.logical_and(found, returned).ravel() & (np.linalg.norm(back - before, axis=1) < _ROUND_TRIP_PX)
     # What stands still in the picture is the bonnet, dirt on the glass or a caption.
     is_sound &= np.linalg.norm(after - before, axis=1) > _STILL_PX
     return before[is_sound].astype(np.float64), after[is_sound].astype(np.float64)
