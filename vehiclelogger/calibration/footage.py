@@ -9,7 +9,7 @@ import av
 
 from vehiclelogger.calibration.lens import Board, LensResult, Views
 from vehiclelogger.errors import FleetloopError
-from vehiclelogger.importers.footage import Video, image_pictures, images_in
+from vehiclelogger.importers.footage import Video, image_pictures, images_in, is_image
 from vehiclelogger.importers.source import Source
 from vehiclelogger.profile import CameraSection
 from vehiclelogger.recording.clock import boot_time_ns
@@ -58,6 +58,8 @@ def _pictures_in(path: Path, camera: str) -> tuple[int, Iterable[Picture]]:
         if not (images := images_in(path)):
             raise FleetloopError(f"{path} holds no images. Give a run, a video, or a folder of images.")
         return len(images), image_pictures(Source(path), camera, list(enumerate(images)))
+    if is_image(path):
+        raise FleetloopError(f"{path} is one image, and it takes ten or more. Give the folder that holds them.")
     video = Video(path)
     return video.count, video.pictures(Source(path), camera, range(video.count))
 

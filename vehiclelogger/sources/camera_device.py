@@ -17,7 +17,7 @@ TIMEOUT_S = 5.0
 Kind = Literal["v4l2", "network", "file"]
 
 # Best first. Over USB 2, raw pictures of a useful size come only a few times a second.
-_V4L2_FORMATS = ({"input_format": "h264"}, {"input_format": "mjpeg"}, {})
+_V4L2_FORMATS: tuple[dict[str, str], ...] = ({"input_format": "h264"}, {"input_format": "mjpeg"}, {})
 # What FFmpeg reads to learn about a stream arrives late, all at once.
 _QUICK_START = {"fpsprobesize": "0", "analyzeduration": "500000"}
 _RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
