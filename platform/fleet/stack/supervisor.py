@@ -4,7 +4,6 @@ import fcntl
 import logging
 import os
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -13,13 +12,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fleet.home import PlatformHome
-from fleet.stack.tether import GRACE_S
+from fleet.tether import STOP, tethered
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import make_folder
 
 logger = logging.getLogger(__name__)
 
 START_TIMEOUT_S = 180
+GRACE_S = 5
 MAX_DEATHS = 3
 DEATH_WINDOW_S = 120
 
@@ -82,7 +82,7 @@ class Supervisor:
     def _spawn(self, service: Service) -> subprocess.Popen[bytes]:
         with self._log(service.name).open("ab") as log:
             return subprocess.Popen(
-                [sys.executable, "-m", "fleet.stack.tether", *service.command],
+                tethered(service.command, grace_s=GRACE_S),
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -122,7 +122,7 @@ def _tell_to_stop(tether: subprocess.Popen[bytes]) -> None:
     # Closing alone would not do: a fork of this process may hold the pipe open too.
     if tether.stdin and not tether.stdin.closed:
         with suppress(BrokenPipeError), tether.stdin as pipe:
-            pipe.write(b".")
+            pipe.write(STOP)
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import logging
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -13,7 +12,8 @@ from django.db import Error as DatabaseError
 from django.db import connection
 from django.db.models.functions import Now
 
-from fleet.training import jobs, tether
+from fleet import tether
+from fleet.training import jobs
 from fleet.training.models import Job
 
 HEARTBEAT_S = 5.0
@@ -58,7 +58,7 @@ class Lease:
         with (
             log.open("ab") as output,
             subprocess.Popen(
-                [sys.executable, "-I", "-S", tether.__file__, str(patience_s), *command],
+                tether.tethered(command, patience_s=patience_s),
                 cwd=folder,
                 env=environment,
                 bufsize=0,

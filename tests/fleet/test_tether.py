@@ -1,11 +1,10 @@
 import subprocess
-import sys
 
-from fleet.training import tether
+from fleet import tether
 
 
 def tethered(patience_s, script):
-    command = [sys.executable, tether.__file__, str(patience_s), "sh", "-c", script]
+    command = tether.tethered(["sh", "-c", script], patience_s=patience_s)
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
 
 
