@@ -25,7 +25,8 @@ def lack(manifest: Manifest, signals: Sequence[str]) -> str | None:
 
 
 def forward_camera(manifest: Manifest) -> BundleCamera:
-    name = "front" if "front" in manifest.cameras else next(iter(manifest.cameras))
+    name = manifest.forward_camera
+    assert name is not None
     return BundleCamera(name=name, width=manifest.cameras[name].width, height=manifest.cameras[name].height)
 
 

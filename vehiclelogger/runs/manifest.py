@@ -140,6 +140,10 @@ class Manifest(Document):
             raise ValueError("a withheld file is listed for upload")
         return self
 
+    @property
+    def forward_camera(self) -> str | None:
+        return "front" if "front" in self.cameras else next(iter(self.cameras), None)
+
     def with_files(self, *files: SealedFile) -> Self:
         shared, withheld = ([file for file in files if file.is_withheld == flag] for flag in (False, True))
         return self.model_copy(update={"files": (*self.files, *shared), "withheld": (*self.withheld, *withheld)})

@@ -120,8 +120,7 @@ class Run:
     def camera(self, name: str | None = None) -> str:
         """Check a camera's name, or pick the one that looks ahead."""
         cameras = list(self.manifest.cameras)
-        if name is None and cameras:
-            return "front" if "front" in cameras else cameras[0]
+        name = name or self.manifest.forward_camera
         if name is None or name not in cameras:
             known = f"Its cameras are {', '.join(cameras)}." if cameras else "It was recorded without video."
             raise FleetloopError(f"The run has no camera{f' {name}' if name else ''}. {known}")
