@@ -24,6 +24,9 @@ from vehiclelogger.units import NS_PER_S
 
 logger = logging.getLogger(__name__)
 
+BATCH_NS = NS_PER_S // 10
+"""Parsing costs by the batch far more than by the packet."""
+
 _TEND_NS = NS_PER_S // 2
 _SILENCE_NS = 2 * NS_PER_S
 
@@ -70,9 +73,9 @@ class TsnSource(Source):
         self._routes, self._clock = routes, clock
         self._links = [_Link(name) for name in links]
         self._listener, self._arrivals = Listener(routes), ArrivalClock(clock)
-        self._early = Packets.none()
+        self._waiting: list[Packets] = []
         self._heard_ns: dict[int | str | _Link, int] = {}
-        self._opened_ns = self._tended_ns = 0
+        self._opened_ns = self._tended_ns = self._fed_ns = 0
 
     def open(self) -> None:
         for link in self._links:
@@ -82,9 +85,20 @@ class TsnSource(Source):
         self._opened_ns = self._tended_ns = self._clock()
 
     def read(self, timeout_s: float) -> Sequence[Message]:
-        """It always takes the whole time: arrivals are the kernel's, and large batches are what makes it cheap."""
-        packets, now_ns = self._gather(timeout_s)
-        messages = self._listener.feed(packets, now_ns)
+        """It sleeps rather than wake for each packet: arrivals are stamped by the kernel."""
+        receivers = [(link, link.receiver) for link in self._links if link.receiver]
+        time.sleep(min([timeout_s, *(receiver.patience_s for _, receiver in receivers)]))
+        now_ns = self._clock()
+        is_due = now_ns - self._fed_ns >= BATCH_NS
+        for link, receiver in receivers:
+            if (is_due or receiver.patience_s < timeout_s) and len(batch := receiver.receive()):
+                self._waiting.append(replace(batch, time_ns=self._arrivals.convert(batch.time_ns)))
+                self._heard_ns[link] = now_ns
+        if not is_due:
+            return []
+        self._fed_ns = now_ns
+        until_ns = now_ns - max((receiver.lag_ns for _, receiver in receivers), default=0)
+        messages = self._listener.feed(self._take(until_ns), until_ns)
         for message in messages:
             if isinstance(message, CanFrames):
                 self._heard_ns |= dict.fromkeys(np.flatnonzero(np.bincount(message.bus)).tolist(), now_ns)
@@ -96,26 +110,15 @@ class TsnSource(Source):
         for link in self._links:
             link.close()
 
-    def _gather(self, timeout_s: float) -> tuple[Packets, int]:
-        """The packets that arrived up to a moment, in order, and that moment."""
-        receivers = [(link, link.receiver) for link in self._links if link.receiver]
-        turns = max(1, round(timeout_s / min((receiver.patience_s for _, receiver in receivers), default=1)))
-        batches = [self._early]
-        for _ in range(turns):
-            time.sleep(timeout_s / turns)
-            now_ns = self._clock()
-            for link, receiver in receivers:
-                if len(batch := receiver.receive()):
-                    batches.append(replace(batch, time_ns=self._arrivals.convert(batch.time_ns)))
-                    self._heard_ns[link] = now_ns
-        now_ns -= max((receiver.lag_ns for _, receiver in receivers), default=0)
+    def _take(self, until_ns: int) -> Packets:
+        packets, self._waiting = Packets.join(self._waiting), []
         if len(self._links) == 1:
-            return Packets.join(batches), now_ns
+            return packets
         # One link may have handed over what the other still holds.
-        packets = Packets.join(batches).by_arrival()
-        stop = int(np.searchsorted(packets.time_ns, now_ns))
-        self._early = packets[stop:]
-        return packets[:stop], now_ns
+        packets = packets.by_arrival()
+        stop = int(np.searchsorted(packets.time_ns, until_ns))
+        self._waiting = [packets[stop:]]
+        return packets[:stop]
 
     def _tend(self, now_ns: int) -> list[Message]:
         self._tended_ns = now_ns

@@ -23,11 +23,12 @@ class Parsed:
     frames: CanFrames
     """Their `bus` is the talker's bus id."""
     is_stamped: NDArray[np.bool_]
+    has_own_stamps: bool
     malformed: int
 
 
-def parse(packets: Packets, unwrapper: avtp.Unwrapper) -> Parsed:
-    """A packet with one impossible message is dropped whole."""
+def parse(packets: Packets, unwrapper: avtp.Unwrapper | None) -> Parsed:
+    """A packet with one impossible message is dropped whole. With no `unwrapper`, packets' stamps are not used."""
     is_timed = avtp.subtypes(packets) == avtp.TSCF
     first = packets.start + np.where(is_timed, avtp.STREAM_HEADER_BYTES, avtp.NTSCF_BYTES)
     at, owner, is_broken = _messages(packets, first)
@@ -49,7 +50,8 @@ def parse(packets: Packets, unwrapper: avtp.Unwrapper) -> Parsed:
     stamp_ns = np.where(is_stamped, own_ns, time_ns)
     # A packet's stamp counts only where the messages bear none: the two are not on one scale.
     has_time = is_timed & ~is_broken & (packets.buffer[packets.start + 1] & avtp.TIME_VALID != 0)
-    if has_time.any() and not is_stamped.any() and len(at):
+    has_own_stamps = bool(is_stamped.any())
+    if unwrapper and has_time.any() and not has_own_stamps:
         is_stamped = has_time[owner]
         if is_stamped.any():
             low_bits = packets.numbers(packets.start[owner[is_stamped]] + 12, ">u4")
@@ -62,7 +64,7 @@ def parse(packets: Packets, unwrapper: avtp.Unwrapper) -> Parsed:
     frames = CanFrames("", time_ns, stamp_ns, bus, identifier, flags, length.astype(np.uint8), data)
     if is_broken.any():
         frames, is_stamped = frames[~is_broken[owner]], is_stamped[~is_broken[owner]]
-    return Parsed(frames, is_stamped, int(is_broken.sum()))
+    return Parsed(frames, is_stamped, has_own_stamps, int(is_broken.sum()))
 
 
 def _sizes(packets: Packets, at: Column) -> Column:

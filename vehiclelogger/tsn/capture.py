@@ -45,8 +45,7 @@ class Capture:
 
     def __iter__(self) -> Iterator[Packets]:
         data = self._file.read(24)
-        is_pcap = data[:4] in _PCAP
-        if is_pcap and len(data) == 24:
+        if is_pcap := data[:4] in _PCAP and len(data) == 24:
             self._order, tick_ns = _PCAP[data[:4]]
             link = struct.unpack_from(self._order + "I", data, 20)[0] & 0xFFFF
             self._interfaces, data = [_Interface(link, NS_PER_S // tick_ns)], b""

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import av
 import numpy as np
 
-from vehiclelogger.runs.h264 import AccessUnits, is_keyframe
+from vehiclelogger.runs.h264 import AccessUnits, is_b_frame, is_keyframe
 from vehiclelogger.runs.messages import EncodedPicture, Picture
 from vehiclelogger.tsn import avtp
 from vehiclelogger.tsn.mjpeg import JpegAssembler
@@ -43,6 +44,8 @@ class Camera:
         self._draft: _Draft | None = None
         self._needs_keyframe = True
         self._marks_every_unit = False
+        self._decoder: av.VideoCodecContext | None = None
+        """Set once the stream has shown a B-frame, which runs cannot hold: it is then encoded anew."""
 
     def pictures(self, released: Released) -> Iterator[Picture | EncodedPicture]:
         packets = released.packets
@@ -56,7 +59,7 @@ class Camera:
                 self._counts["malformed"] += 1
                 self._abandon()
 
-    def finish(self) -> Iterator[EncodedPicture]:
+    def finish(self) -> Iterator[Picture | EncodedPicture]:
         """The last picture of a talker that does not mark their ends."""
         if self._marks_every_unit:
             yield from self._end_h264()
@@ -78,7 +81,9 @@ class Camera:
                 frame, self._draft = self._jpeg.decode(), None
                 yield Picture(self._route.name, *self._times(draft), frame)
 
-    def _add_h264(self, unit: bytes, time_ns: int, stamp: int | None, *, is_last: bool) -> Iterator[EncodedPicture]:
+    def _add_h264(
+        self, unit: bytes, time_ns: int, stamp: int | None, *, is_last: bool
+    ) -> Iterator[Picture | EncodedPicture]:
         # Open1722's talker keeps the start codes, and sets the marker on every unit.
         self._marks_every_unit = unit.startswith((_START_CODE, _START_CODE[1:]))
         unit = unit.lstrip(b"\0")[1:] if self._marks_every_unit else unit
@@ -102,7 +107,7 @@ class Camera:
             if is_last and not self._marks_every_unit:
                 yield from self._end_h264()
 
-    def _begin_unit(self, unit: bytes, time_ns: int) -> Iterator[EncodedPicture]:
+    def _begin_unit(self, unit: bytes, time_ns: int) -> Iterator[Picture | EncodedPicture]:
         kind = unit[0] & 31
         # A slice's first field is its first macroblock's number, and the code of zero is a single 1.
         is_first_slice = kind in _SLICES and unit[1:2] >= b"\x80"
@@ -119,14 +124,18 @@ class Camera:
         if is_first_slice:
             draft.has_slice, draft.time_ns, draft.stamp = True, time_ns, None
 
-    def _end_h264(self) -> Iterator[EncodedPicture]:
+    def _end_h264(self) -> Iterator[Picture | EncodedPicture]:
         draft = self._draft
         if draft and draft.has_slice and not draft.in_fragment:
             data = self._units.normalise(bytes(draft.data))
             if data is None or (self._needs_keyframe and not is_keyframe(data)):
                 return self._abandon()
+            if self._decoder is None and is_b_frame(data):
+                self._decoder = av.CodecContext.create("h264", "r")
+                return self._abandon()
             self._draft, self._needs_keyframe = None, False
-            yield EncodedPicture(self._route.name, *self._times(draft), data)
+            picture = EncodedPicture(self._route.name, *self._times(draft), data)
+            yield from _decoded(picture, self._decoder) if self._decoder else [picture]
 
     def _draft_for(self, time_ns: int, stamp: int | None) -> _Draft:
         draft = self._draft = self._draft or _Draft(time_ns)
@@ -143,3 +152,18 @@ class Camera:
             return unstamped(self._route.clock), draft.time_ns, draft.time_ns
         stamp_ns = self._unwrapper.unwrap(np.array([draft.stamp]), np.array([draft.time_ns]))
         return self._route.clock, draft.time_ns, int(stamp_ns[0])
+
+
+def _decoded(picture: EncodedPicture, decoder: av.VideoCodecContext) -> list[Picture]:
+    """The pictures that are now due to be shown."""
+    packet = av.Packet(picture.data)
+    packet.pts = picture.stamp_ns
+    try:
+        frames = decoder.decode(packet)
+    except av.FFmpegError as error:
+        raise ValueError("not H.264") from error
+    is_stamped = picture.stamp_ns != picture.time_ns
+    return [
+        Picture(picture.camera, picture.clock, picture.time_ns, (is_stamped and frame.pts) or picture.stamp_ns, frame)
+        for frame in frames
+    ]

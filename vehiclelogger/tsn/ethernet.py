@@ -27,6 +27,7 @@ class EthernetLink:
     lag_ns = 2 * _RETIRE_MS * NS_PER_MS
     """How long the kernel may keep a packet in a block that it has not handed over."""
     patience_s = 1.0
+    """How long it may go unread."""
 
     def __init__(self, interface: str) -> None:
         self._interface, self._next = interface, 0

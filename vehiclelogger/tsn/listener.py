@@ -55,6 +55,8 @@ class Listener:
                 messages.append(to_record(name, counts, now_ns))
             if counts["lost"]:
                 messages.append(Event(now_ns, "gap", f"TSN stream {name} lost {counts['lost']:,} of its packets"))
+            if counts["restarts"]:
+                messages.append(Event(now_ns, "gap", f"TSN stream {name} began counting afresh, and may lack packets"))
             counts.clear()
         return messages
 
@@ -85,7 +87,8 @@ def _unrecorded(what: str, time_ns: int) -> Event:
 class _Stream:
     def __init__(self, stream_id: int, routes: Routes, counts: Counter[str]) -> None:
         self._id, self._routes, self._counts = stream_id, routes, counts
-        self._recovery, self._unwrapper = Recovery(counts), avtp.Unwrapper()
+        self._recovery = Recovery(counts)
+        self._unwrapper: avtp.Unwrapper | None = avtp.Unwrapper()
         self._camera: Camera | None = None
         self._is_known = np.zeros(BUS_IDS, bool)
         self._numbers = np.zeros(BUS_IDS, np.uint8)
@@ -124,6 +127,8 @@ class _Stream:
     def _frames(self, packets: Packets) -> Iterator[CanFrames | Event]:
         parsed = acf.parse(packets, self._unwrapper)
         self._counts["malformed"] += parsed.malformed
+        if parsed.has_own_stamps:
+            self._unwrapper = None
         bus_ids = parsed.frames.bus
         for bus_id in np.unique(bus_ids[~self._is_known[bus_ids]]).tolist():
             self._is_known[bus_id] = True

@@ -44,6 +44,7 @@ class UdpLink:
                 self._socket.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, group_request(address))
             self._socket.bind((str(address.host), address.port))
             self.close = stack.pop_all().close
+        self._address, self._group = address, address.interface and group_request(address)
         self._dropped = 0
         self._slots, self._stamps = np.zeros((_SLOTS, MAX_DATAGRAM_BYTES), np.uint8), np.zeros(_SLOTS, _STAMP)
         self._parts = np.full((_SLOTS, 2), MAX_DATAGRAM_BYTES, np.uintp)
@@ -73,6 +74,9 @@ class UdpLink:
         return (self._dropped - before) % 2**32
 
     def has_carrier(self) -> bool:
+        """Raises OSError once the interface on which it joined a group has gone."""
+        if self._group and group_request(self._address) != self._group:
+            raise OSError("the interface was replaced")
         return True
 
     def _fill_slots(self) -> int:
