@@ -21,7 +21,7 @@ from pipelines.params import DEMO_OVERRIDES
 from vehiclelogger.errors import FleetloopError
 
 _CARS = ("demo-1", "demo-2")
-_TEACHING_ROADS, _TEACHING_MINUTES = (1, 2), 3.0
+_TEACHING_ROADS, _TEACHING_MINUTES = (1, 2), 2.5
 _SHADOW_ROADS, _SHADOW_MINUTES = (3, 4), 0.25
 _UPDATE_PATIENCE_S = 120
 
