@@ -5,9 +5,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from uuid import UUID
 
-import boto3
-from botocore.config import Config
-
 from vehiclelogger.errors import FleetloopError
 
 if TYPE_CHECKING:
@@ -35,6 +32,9 @@ class Store:
         return {variable: value for name, variable in _VARIABLES.items() if (value := getattr(self, name))}
 
     def client(self) -> "S3Client":
+        import boto3  # It takes a while to load, and a stage whose files are cached does without it.
+        from botocore.config import Config
+
         config = Config(
             signature_version="s3v4",
             s3={"addressing_style": "path" if self.endpoint_url else "auto"},

@@ -7,6 +7,8 @@ from threading import Lock
 from typing import TYPE_CHECKING
 from uuid import UUID
 
+from pipelines.datasets.version import StoredModel
+from pipelines.store import Store, run_file_key
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import replacing, sha256_of
 from vehiclelogger.home import fleetloop_home
@@ -55,33 +57,34 @@ class FromStore:
         self._connecting = Lock()
 
     def __call__(self, run_id: UUID, file: SealedFile) -> Path:
-        path = cache_folder() / "files" / file.sha256
-        if not (path.is_file() and sha256_of(path) == file.sha256):
+        return self._cached(run_file_key(run_id, file.sha256), file.sha256, f"{file.path} of run {run_id}")
+
+    def bundle(self, model: StoredModel) -> Path:
+        return self._cached(model.bundle_key, model.bundle_sha256, f"The bundle of model {model.version}")
+
+    def _cached(self, key: str, sha256: str, name: str) -> Path:
+        path = cache_folder() / "files" / sha256
+        if not (path.is_file() and sha256_of(path) == sha256):
             with replacing(path) as temporary:
-                self._download(run_id, file, temporary)
+                self._download(key, name, temporary)
+                if sha256_of(temporary) != sha256:
+                    raise FleetloopError(f"{name} is damaged in the store. Restore {key} from a backup.")
         return path
 
     @cached_property
     def _bucket(self) -> tuple["S3Client", str]:
-        from pipelines.store import Store  # boto3 takes a while to load.
-
         store = Store.from_environment()
         return store.client(), store.bucket
 
-    def _download(self, run_id: UUID, file: SealedFile, path: Path) -> None:
+    def _download(self, key: str, name: str, path: Path) -> None:
         from boto3.exceptions import Boto3Error
         from botocore.exceptions import BotoCoreError, ClientError
 
-        from pipelines.store import run_file_key
-
-        name = f"{file.path} of run {run_id}"
         try:
             with self._connecting:
                 client, bucket = self._bucket
-            client.download_file(bucket, run_file_key(run_id, file.sha256), str(path))
+            client.download_file(bucket, key, str(path))
         except (Boto3Error, BotoCoreError, ClientError) as error:
             raise FleetloopError(
                 f"{name} cannot be fetched ({error}). Check that the store is up and holds it."
             ) from error
-        if sha256_of(path) != file.sha256:
-            raise FleetloopError(f"The store's copy of {name} is damaged. Restore it, or reject the run.")

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from vehiclelogger.runs.header import RunHeader
-from vehiclelogger.runs.manifest import Document
+from vehiclelogger.runs.manifest import Document, Sha256, Text
 
 DATASET_FILE = "dataset.json"
 
@@ -22,9 +22,21 @@ class DatasetRun(Document):
     header: RunHeader
     """Holds the hash of every file, DBCs included, and the timing and calibration as they stood."""
     stretches: tuple[Stretch, ...]
+    vehicle: Text = ""
+    """The name of the car that uploaded it. Empty for a run that was imported."""
+    tags: tuple[Text, ...] = ()
+
+
+class StoredModel(Document):
+    version: int
+    bundle_key: str
+    """Where its bundle lies in the store."""
+    bundle_sha256: Sha256
 
 
 class DatasetVersion(Document):
     format_version: Literal[1] = 1
     name: str
     runs: tuple[DatasetRun, ...]
+    in_service: StoredModel | None = None
+    """The dataset's model in service when the version was made."""

@@ -13,7 +13,7 @@ from django.db.models.functions import Coalesce
 from fleet.runs.models import Drive, Run
 from fleet.training.models import Dataset
 from pipelines.datasets import splits
-from pipelines.datasets.version import DatasetRun, DatasetVersion, Split, Stretch
+from pipelines.datasets.version import DatasetRun, DatasetVersion, Split, StoredModel, Stretch
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.units import NS_PER_S
 
@@ -103,5 +103,16 @@ def make_version(dataset: Dataset, runs: Sequence[Run]) -> DatasetVersion:
     held = [(run, splits.within(assignment[run.drive_id], run.duration_ns)) for run in runs]
     return DatasetVersion(
         name=dataset.name,
-        runs=tuple(DatasetRun(header=run.header, stretches=stretches) for run, stretches in held if stretches),
+        runs=tuple(_listed(run, stretches) for run, stretches in held if stretches),
+        in_service=_in_service(dataset),
     )
+
+
+def _listed(run: Run, stretches: tuple[Stretch, ...]) -> DatasetRun:
+    return DatasetRun(header=run.header, stretches=stretches, vehicle=run.vehicle.name if run.vehicle else "")
+
+
+def _in_service(dataset: Dataset) -> StoredModel | None:
+    if model := dataset.model_in_service:
+        return StoredModel(version=model.pk, bundle_key=model.bundle_key, bundle_sha256=model.bundle_sha256)
+    return None
