@@ -25,6 +25,8 @@ FAILURE = Path("failure.json")
 UNVERSIONED = (PROGRESS, FAILURE)
 """These belong in the checkout's .gitignore."""
 
+RESIMULATION, SIMULATOR = CLOSED_LOOP_CHECKS = ("resimulation", "simulator")
+
 
 class _Note(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -50,22 +52,48 @@ class Failure(_Note):
     message: str
 
 
-class Check(_Note):
+class _Measured(_Note):
+    figures: dict[str, float] = {}
+    intervals: dict[str, tuple[float, float]] = {}
+    """The 95% interval of each figure that has one."""
+    in_service: dict[str, float] = {}
+    """The same figures for the model in service, on the same driving."""
+
+
+class Slice(_Measured):
+    """A part of the test driving, such as the kind `speed` and the name `over 70 km/h`."""
+
+    kind: Literal["vehicle", "speed", "turns", "tag"]
+    name: str
+
+
+class Check(_Measured):
     name: str
     outcome: Literal["passed", "failed", "not run"]
     summary: str
-    """One sentence, for a person."""
-    figures: dict[str, float] = {}
+    """A sentence or two, for a person."""
+    required: bool = True
+    """Whether the gate fails when this check cannot run."""
+    slices: tuple[Slice, ...] = ()
 
 
 class GateReport(_Note):
     checks: tuple[Check, ...]
+    in_service_sha256: str | None = None
+    """The bundle that the model was compared with."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def passed(self) -> bool:
-        """A check that did not run has not passed."""
-        return bool(self.checks) and all(check.outcome == "passed" for check in self.checks)
+        """No check failed, and all that are required ran."""
+        required = [check.outcome for check in self.checks if check.required or check.outcome == "failed"]
+        return set(required) == {"passed"}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def shadow_only(self) -> bool:
+        """There is no closed-loop result, so nothing shows that the model can drive."""
+        return all(check.outcome == "not run" for check in self.checks if check.name in CLOSED_LOOP_CHECKS)
 
     @property
     def metrics(self) -> dict[str, float]:
