@@ -54,12 +54,29 @@ def test_the_pictures_are_enough_to_keep_the_lane():
     assert closed_loop(follow_the_right_edge_line, seed=1, seconds=30, rate_hz=10).autonomy == 1
 
 
+def test_a_delay_holds_the_steering_back_by_that_long():
+    def turns_from(start_s):
+        return lambda time_ns, _: 0.5 if time_ns >= start_s * 1e9 else 0.0
+
+    delayed = closed_loop(turns_from(1), seed=2, seconds=4, rate_hz=2, delay_s=0.5)
+    assert delayed == closed_loop(turns_from(1.5), seed=2, seconds=4, rate_hz=2)
+    assert delayed != closed_loop(turns_from(1), seed=2, seconds=4, rate_hz=2)
+
+
+def test_jerk_is_the_change_in_sideways_acceleration():
+    # Winding the wheel by 0.1 rad a second at 10 m/s, with a wheelbase of 2.7 m and a ratio of 15.
+    score = score_steering(lambda world: 0.1 * world.time_s, World(0, speed_mps=10), seconds=10)
+    assert score.jerk_mps3 == pytest.approx(10**2 * 0.1 / 15 / 2.7, rel=0.03)
+
+
 def test_a_model_that_gives_no_number_gets_no_score():
     with pytest.raises(FleetloopError, match="steered by nan"):
         closed_loop(lambda *_: math.nan, seed=0)
 
 
-@pytest.mark.parametrize("settings", [{"seconds": 0}, {"seconds": math.inf}, {"speed_mps": 0}, {"rate_hz": 0}])
+@pytest.mark.parametrize(
+    "settings", [{"seconds": 0}, {"seconds": math.inf}, {"speed_mps": 0}, {"rate_hz": 0}, {"delay_s": -1}]
+)
 def test_a_drive_that_cannot_be_scored_is_refused(settings):
     with pytest.raises(FleetloopError, match="cannot"):
         closed_loop(lambda *_: 0.0, seed=0, **settings)
