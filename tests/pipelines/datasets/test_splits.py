@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.datasets.splits import GAP_NS, MIN_STRETCH_NS, SHARES, Drive, assign, within
+from pipelines.datasets.splits import GAP_NS, MIN_STRETCH_NS, OPEN_END_NS, SHARES, Drive, Visit, assign, within
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.units import NS_PER_S
 
@@ -89,6 +89,20 @@ def test_three_drives_stay_whole_and_the_longest_trains():
     assert seconds_by_split(drives, assignment)["train"] == 600
 
 
+@pytest.mark.parametrize("count", range(1, 13))
+def test_most_of_any_number_of_equal_drives_trains(count):
+    drives = [drive(number, 600) for number in range(count)]
+    seconds = seconds_by_split(drives, assign(drives))
+    assert seconds["train"] >= 0.64 * 600 * count
+    assert min(seconds.values()) >= 0.05 * 600 * count
+
+
+def test_three_equal_drives_give_up_only_a_tenth_each_to_validation_and_test():
+    drives = [drive(number, 600) for number in range(3)]
+    shares = {split: held / 1800 for split, held in seconds_by_split(drives, assign(drives)).items()}
+    assert shares == pytest.approx(SHARES, abs=0.01)
+
+
 def test_scraps_of_driving_do_not_stand_in_for_a_split():
     drives = [drive(1, 600), drive(2, 1), drive(3, 1)]
     assert min(seconds_by_split(drives, assign(drives)).values()) > 50
@@ -113,3 +127,54 @@ def test_drives_that_come_one_by_one_approach_the_shares():
 def test_a_split_that_would_stay_empty_is_named(drives, message):
     with pytest.raises(FleetloopError, match=message):
         assign(drives)
+
+
+def on_day(number, day):
+    return replace(drive(number, 600), visits=(Visit(0, OPEN_END_NS, day),))
+
+
+def through(number, areas, seconds=60):
+    step_ns = seconds * NS_PER_S
+    visits = tuple(Visit(index * step_ns, (index + 1) * step_ns, area) for index, area in enumerate(areas))
+    return replace(drive(number, seconds * len(areas)), visits=visits)
+
+
+def groups_of(split, drives, assignment):
+    return {
+        visit.group
+        for each in drives
+        for visit in each.visits
+        for stretch in assignment[each.id]
+        if stretch.split == split and stretch.start_ns < visit.end_ns and visit.start_ns < stretch.end_ns
+    }
+
+
+def test_a_day_is_held_out_whole_and_later_drives_of_that_day_follow_it():
+    drives = [on_day(number, day) for number, day in enumerate(["mon"] * 4 + ["tue"] * 3 + ["wed"] * 2)]
+    first = assign(drives, "day")
+    drives = [*(replace(each, fixed=first[each.id]) for each in drives), on_day(20, "wed"), drive(21, 600)]
+    assignment = assign(drives, "day")
+    assert groups_of("test", drives, assignment) == {"wed"}
+    assert groups_of("train", drives, assignment) == {"mon", "tue"}
+    assert [assignment[each.id][0].split for each in drives[-2:]] == ["test", "train"]
+
+
+routes = st.lists(st.text("abcdefgh", max_size=12), max_size=5)
+
+
+@given(routes, routes, st.sampled_from([2, 9, 60]))
+def test_no_area_both_trains_and_tests_however_the_routes_cross(early, late, seconds):
+    drives = [through(99, "abcd"), *(through(number, areas, seconds) for number, areas in enumerate(early))]
+    first = assign(drives, "area")
+    drives = [replace(each, fixed=first[each.id]) for each in drives]
+    drives += [through(100 + number, areas, seconds) for number, areas in enumerate(late)]
+    assignment = assign(drives, "area")
+    assert not groups_of("test", drives, assignment) & groups_of("train", drives, assignment)
+    assert all(assignment[key] == stretches for key, stretches in first.items())
+    for stretches in assignment.values():
+        assert all(later.start_ns - earlier.end_ns >= GAP_NS for earlier, later in pairwise(stretches))
+
+
+def test_one_day_cannot_be_held_out_from_itself():
+    with pytest.raises(FleetloopError, match=r"left for test.*another day"):
+        assign([on_day(1, "mon"), on_day(2, "mon")], "day")
