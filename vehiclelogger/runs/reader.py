@@ -183,7 +183,8 @@ class Run:
             )
             return [replace(batch, time_ns=self.timing.run_times(clock, batch.time_ns, batch.stamp_ns))]
         arrivals, stamps = np.array([(record.time_ns, record.stamp_ns) for record in group], np.int64).T
-        times = self.timing.run_times(clock, arrivals, stamps).tolist()
+        delay_ns = self.calibration.delay_ns(group[0].stream) if self.calibration else 0
+        times = (self.timing.run_times(clock, arrivals, stamps) - delay_ns).tolist()
         convert = _CONVERTERS.get(schema, _unchanged)
         return [convert(replace(record, time_ns=time_ns)) for record, time_ns in zip(group, times, strict=True)]
 

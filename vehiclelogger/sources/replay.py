@@ -21,7 +21,8 @@ _STEP_NS = 50 * NS_PER_MS
 class ReplaySource(SteppedSource):
     def __init__(self, run: Run, *, realtime: bool) -> None:
         super().__init__("replay", realtime=realtime)
-        self._run = run
+        # The new run gets the calibration too, and a camera's delay must be taken off only once.
+        self._run = Run(run.header.model_copy(update={"calibration": None}), run.locate)
         tracks = sorted({file.track for file in run.files()} - {DBC_TRACK})
         self._messages = heapq.merge(*(self._track(track) for track in tracks), key=time_span)
         self._next: StoredMessage | None = None

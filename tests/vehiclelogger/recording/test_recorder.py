@@ -14,6 +14,7 @@ from vehiclelogger.home import CarHome
 from vehiclelogger.recording import supervisor
 from vehiclelogger.recording.car import Car, replayed_car, simulated_car
 from vehiclelogger.recording.recorder import Recorder
+from vehiclelogger.runs.calibration import Calibration, Intrinsics
 from vehiclelogger.runs.manifest import Manifest
 from vehiclelogger.runs.messages import Samples
 from vehiclelogger.runs.reader import Run
@@ -174,6 +175,15 @@ def test_a_replay_of_a_simulated_drive_is_the_same_drive(home):
     assert as_rows(next(replayed.can())) == as_rows(next(original.can()))
     assert list(replayed.encoded_pictures()) == list(original.encoded_pictures())
     assert np.array_equal(replayed.signal("steering"), original.signal("steering"))
+
+
+def test_a_cameras_calibrated_delay_is_taken_off_once(home, tmp_path):
+    run = make_run(tmp_path / "drive")
+    lens = Intrinsics(width=96, height=64, fx=50, fy=50, cx=48, cy=32)
+    calibration = Calibration(measured_on="2026-01-01", cameras={"front": {"intrinsics": lens, "delay_s": 0.04}})
+    calibrated = Run(run.header.model_copy(update={"calibration": calibration}), run.locate)
+    for each in (calibrated, record(replayed_car(calibrated, realtime=False), home)):
+        assert (next(each.pictures()).time_ns, each.signal("speed").time_ns[0]) == (-40_000_000, 0)
 
 
 def test_the_installed_model_runs_in_shadow_mode(home, tmp_path):
