@@ -26,6 +26,7 @@ UNVERSIONED = (PROGRESS, FAILURE)
 """These belong in the checkout's .gitignore."""
 
 RESIMULATION, SIMULATOR = CLOSED_LOOP_CHECKS = ("resimulation", "simulator")
+SliceKind = Literal["vehicle", "speed", "turns", "tag"]
 
 
 class _Note(BaseModel):
@@ -50,6 +51,8 @@ class Failure(_Note):
 
     stage: Stage
     message: str
+    outage: bool = False
+    """The store did not answer, so the stage is worth trying again as it is."""
 
 
 class _Measured(_Note):
@@ -63,7 +66,7 @@ class _Measured(_Note):
 class Slice(_Measured):
     """A part of the test driving, such as the kind `speed` and the name `over 70 km/h`."""
 
-    kind: Literal["vehicle", "speed", "turns", "tag"]
+    kind: SliceKind
     name: str
 
 

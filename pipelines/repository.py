@@ -12,9 +12,11 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+import yaml
 from botocore.exceptions import ClientError
 
 from pipelines import outputs
+from pipelines.datasets.files import PULLED_FOLDERS
 from pipelines.datasets.version import DATASET_FILE, DatasetVersion
 from pipelines.params import Params
 from pipelines.store import Store
@@ -65,7 +67,9 @@ class Checkout:
 
     def write(self, version: DatasetVersion, params: Params) -> None:
         """Lay out all that `dvc repro` needs. Writing DVC's two files here saves starting `dvc init`."""
-        ignored = (*outputs.UNVERSIONED, outputs.PREPARED, outputs.WEIGHTS, outputs.BUNDLE)
+        # Nothing of the parent's stays: its results are not this version's, and its lock knows nothing of the code.
+        self._git("rm", "-r", "--quiet", "--ignore-unmatch", ".")
+        ignored = (*outputs.UNVERSIONED, outputs.PREPARED, outputs.WEIGHTS, outputs.BUNDLE, *PULLED_FOLDERS)
         files: dict[str | Path, str] = {
             DATASET_FILE: version.model_dump_json(indent=1) + "\n",
             outputs.PARAMS_FILE: params.to_yaml(),
@@ -77,8 +81,12 @@ class Checkout:
         (self.folder / ".dvc").mkdir(exist_ok=True)
         for name, text in files.items():
             (self.folder / name).write_text(text, encoding="utf-8")
-        # The lock knows nothing of the code, which may have changed since the parent was built.
-        (self.folder / "dvc.lock").unlink(missing_ok=True)
+
+    def only_evaluate(self) -> None:
+        """Cut the pipeline down to its gate, for a bundle that was made elsewhere."""
+        path = self.folder / outputs.PIPELINE_FILE
+        gate = yaml.safe_load(path.read_bytes())["stages"]["evaluate"]
+        path.write_text(yaml.safe_dump({"stages": {"evaluate": gate}}, sort_keys=False))
 
     def commit(self, message: str) -> str:
         """Commit what `dvc repro` left and store the history. Returns the commit."""

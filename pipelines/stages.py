@@ -16,6 +16,7 @@ from pipelines.params import Params
 from pipelines.prepare import Prepared, prepare
 from pipelines.progress import Report
 from pipelines.recipes import load_recipe
+from pipelines.store import StoreOutageError
 from vehiclelogger.driving.bundle import Bundle
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import sha256_of, write_atomically
@@ -34,7 +35,9 @@ class _Job:
 
     def prepared(self, report: Report = lambda *_: None) -> Prepared:
         """Quick once the cache holds the frames. DVC may have skipped `prepare` on a host whose cache does not."""
-        return prepare(self.dataset, load_recipe(self.params.recipe), self.params.prepare, FromStore(), report)
+        return prepare(
+            self.dataset, load_recipe(self.params.recipe), self.params.prepare, FromStore(self.checkout), report
+        )
 
     def made(self, output: Path) -> Path:
         if not (self.checkout / output).is_file():
@@ -59,7 +62,8 @@ def run_stage(stage: Stage, checkout: Path) -> None:
         dataset = load_document(DatasetVersion, checkout / DATASET_FILE)
         _STAGES[stage](_Job(checkout, dataset, Params.load(path=checkout / outputs.PARAMS_FILE), report))
     except FleetloopError as error:
-        save_document(Failure(stage=stage, message=str(error)), checkout / outputs.FAILURE)
+        outage = isinstance(error, StoreOutageError)
+        save_document(Failure(stage=stage, message=str(error), outage=outage), checkout / outputs.FAILURE)
         raise
 
 
@@ -96,7 +100,9 @@ def _export(job: _Job) -> None:
 def _evaluate(job: _Job) -> None:
     from pipelines.gate import judge
 
-    report = judge(Bundle.open(job.made(outputs.BUNDLE)), job.dataset, job.params.evaluate, FromStore(), job.report)
+    report = judge(
+        Bundle.open(job.made(outputs.BUNDLE)), job.dataset, job.params.evaluate, FromStore(job.checkout), job.report
+    )
     save_document(report, job.checkout / outputs.GATE_REPORT)
 
 

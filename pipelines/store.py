@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import TYPE_CHECKING
 from uuid import UUID
 
@@ -55,6 +56,29 @@ _VARIABLES = {
     "access_key": "AWS_ACCESS_KEY_ID",
     "secret_key": "AWS_SECRET_ACCESS_KEY",
 }
+
+
+class StoreOutageError(FleetloopError):
+    """The store did not answer. That may pass by itself."""
+
+
+def is_outage(error: BaseException | None) -> bool:
+    """Whether the store was unreachable or overloaded, as opposed to refusing a request."""
+    from boto3.exceptions import RetriesExceededError, S3UploadFailedError
+    from botocore import exceptions as boto
+
+    match error:
+        case boto.ClientError():
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+            return status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS
+        case S3UploadFailedError():
+            return is_outage(error.__context__)
+    return isinstance(error, StoreOutageError | RetriesExceededError | boto.ConnectionError | boto.HTTPClientError)
+
+
+def model_file_key(sha256: str, suffix: str) -> str:
+    """Where a model's bundle or weights lie."""
+    return f"models/{sha256}{suffix}"
 
 
 def run_file_key(run_id: UUID, sha256: str) -> str:

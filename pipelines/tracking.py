@@ -80,6 +80,9 @@ class Tracker:
         self._client.set_tag(run_id, "failure", cause)
         self._client.set_terminated(run_id, "FAILED")
 
+    def kill(self, run_id: str) -> None:
+        self._client.set_terminated(run_id, "KILLED")
+
     def mark_approved(self, version: str) -> None:
         self._client.set_registered_model_alias(self._name, APPROVED_ALIAS, version)
 

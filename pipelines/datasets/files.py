@@ -1,14 +1,17 @@
 """Where the files of a dataset's runs come from: the store, or folders on this machine."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 from uuid import UUID
 
-from pipelines.datasets.version import StoredModel
-from pipelines.store import Store, run_file_key
+from pipelines.datasets.version import DatasetVersion, StoredModel
+from pipelines.progress import Report
+from pipelines.store import Store, StoreOutageError, is_outage, run_file_key
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import replacing, sha256_of
 from vehiclelogger.home import fleetloop_home
@@ -21,6 +24,9 @@ if TYPE_CHECKING:
 
 Fetch = Callable[[UUID, SealedFile], Path]
 """Brings a run's file to hand, checks its hash and says where it lies."""
+
+_RUNS, _MODELS = PULLED_FOLDERS = ("runs", "models")
+_DOWNLOADS = 4
 
 
 def cache_folder() -> Path:
@@ -50,25 +56,63 @@ class FromFolders:
         return path
 
 
-class FromStore:
-    """Meets the store only for a file that the cache lacks."""
+@dataclass(frozen=True)
+class Stored:
+    name: str
+    key: str
+    sha256: str
+    pulled: Path
+    """Its place in a checkout that carries its own data."""
 
-    def __init__(self) -> None:
+
+def _run_file(run_id: UUID, file: SealedFile) -> Stored:
+    key = run_file_key(run_id, file.sha256)
+    return Stored(f"{file.path} of run {run_id}", key, file.sha256, Path(_RUNS, str(run_id), file.path))
+
+
+def _bundle(model: StoredModel) -> Stored:
+    pulled = Path(_MODELS, f"{model.version}.bundle")
+    return Stored(f"The bundle of model {model.version}", model.bundle_key, model.bundle_sha256, pulled)
+
+
+class FromStore:
+    """Meets the store only for a file that was not pulled into the checkout, and that the cache lacks."""
+
+    def __init__(self, checkout: Path) -> None:
+        self._checkout = checkout
         self._connecting = Lock()
 
     def __call__(self, run_id: UUID, file: SealedFile) -> Path:
-        return self._cached(run_file_key(run_id, file.sha256), file.sha256, f"{file.path} of run {run_id}")
+        return self._at_hand(_run_file(run_id, file))
 
     def bundle(self, model: StoredModel) -> Path:
-        return self._cached(model.bundle_key, model.bundle_sha256, f"The bundle of model {model.version}")
+        return self._at_hand(_bundle(model))
 
-    def _cached(self, key: str, sha256: str, name: str) -> Path:
-        path = cache_folder() / "files" / sha256
-        if not (path.is_file() and sha256_of(path) == sha256):
+    def pull(self, version: DatasetVersion, report: Report) -> None:
+        """Put all that the stages will ask for into the checkout. Each run becomes an ordinary run folder."""
+        manifests = [run.header.manifest for run in version.runs]
+        wanted = [_run_file(manifest.id, file) for manifest in manifests for file in manifest.files]
+        wanted += [_bundle(version.in_service)] if version.in_service else []
+        with ThreadPoolExecutor(_DOWNLOADS) as pool:
+            for done, _ in enumerate(pool.map(lambda each: self._fetch(each, self._checkout / each.pulled), wanted), 1):
+                report(done, len(wanted), {})
+        for run in version.runs:
+            run.header.save(self._checkout / _RUNS / str(run.header.manifest.id))
+
+    def _fetch(self, stored: Stored, path: Path) -> Path:
+        """See to it that `path` is a true copy."""
+        if not (path.is_file() and sha256_of(path) == stored.sha256):
             with replacing(path) as temporary:
-                self._download(key, name, temporary)
-                if sha256_of(temporary) != sha256:
-                    raise FleetloopError(f"{name} is damaged in the store. Restore {key} from a backup.")
+                self._download(stored.key, stored.name, temporary)
+                if sha256_of(temporary) != stored.sha256:
+                    raise FleetloopError(f"{stored.name} is damaged in the store. Restore {stored.key} from a backup.")
+        return path
+
+    def _at_hand(self, stored: Stored) -> Path:
+        if not (path := self._checkout / stored.pulled).is_file():
+            return self._fetch(stored, cache_folder() / "files" / stored.sha256)
+        if sha256_of(path) != stored.sha256:
+            raise FleetloopError(f"{path} has changed since it was pulled. Copy it again.")
         return path
 
     @cached_property
@@ -85,6 +129,7 @@ class FromStore:
                 client, bucket = self._bucket
             client.download_file(bucket, key, str(path))
         except (Boto3Error, BotoCoreError, ClientError) as error:
-            raise FleetloopError(
-                f"{name} cannot be fetched ({error}). Check that the store is up and holds it."
-            ) from error
+            cause = f"{name} cannot be fetched ({error})."
+            if is_outage(error):
+                raise StoreOutageError(f"{cause} Check that the store is up.") from error
+            raise FleetloopError(f"{cause} Check the store's keys, and that it holds {key}.") from error

@@ -75,7 +75,9 @@ def _overview() -> str:
 def _require_database(home: PlatformHome) -> None:
     # Merely connecting would create an empty SQLite file.
     if not os.environ.get("DATABASE_URL") and not home.database.exists():
-        raise FleetloopError(f"There is no database in {home.root}. Run `fleetloop serve`, or set FLEETLOOP_HOME.")
+        raise FleetloopError(
+            f"There is no database in {home.root}. Run `fleetloop serve`, or set FLEETLOOP_HOME or DATABASE_URL."
+        )
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         raise FleetloopError("The database is not up to date. Restart `fleetloop serve`, or run `fleetloop migrate`.")

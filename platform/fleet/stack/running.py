@@ -19,6 +19,7 @@ from fleet.stack.backends import Backends, answers
 from fleet.stack.discovery import announced, announcing, export
 from fleet.stack.plan import HOST, make_plan
 from fleet.stack.supervisor import Service, Supervisor, supervising
+from fleet.stack.workers import CELERY_ENVIRONMENT, SCHEDULER, WORKERS
 from vehiclelogger.errors import FleetloopError
 
 FIRST_USER = "admin"
@@ -40,7 +41,7 @@ class Stack:
 
 
 @contextmanager
-def running_stack(port: int | None = None) -> Iterator[Stack]:
+def running_stack(port: int | None = None, *, trains: bool = True) -> Iterator[Stack]:
     """Start every service and connect this process to them.
 
     MLflow is still starting when this yields. Its client retries meanwhile; `backends.wait_for_mlflow` waits.
@@ -64,12 +65,9 @@ def running_stack(port: int | None = None) -> Iterator[Stack]:
         backends.start_store_and_queue()
         call_command("migrate", interactive=False, verbosity=0)
         backends.wait_for_store_and_queue()
-        # A wrong address or key of the operator's own shows here, not in a worker's log.
-        storage.s3().head_bucket(Bucket=backends.store.bucket)
-        with Redis.from_url(backends.redis_url, socket_connect_timeout=10) as queue:
-            queue.ping()
+        check_store_and_queue(backends.redis_url)
 
-        for service in _application(plan.ports.web):
+        for service in _application(plan.ports.web, trains):
             supervisor.start(service)
         supervisor.wait_until("web", lambda: answers(url + resolve_url(settings.LOGIN_URL)))
         # It is the slowest to start and the last to be needed, so it does not compete with the rest.
@@ -90,19 +88,22 @@ def connect(environment: Mapping[str, str]) -> None:
     storage.forget_store()
 
 
-def _application(web_port: int) -> list[Service]:
+def check_store_and_queue(redis_url: str) -> None:
+    """A wrong address or key of the operator's own shows here, not in a worker's log."""
+    storage.s3().head_bucket(Bucket=storage.store().bucket)
+    with Redis.from_url(redis_url, socket_connect_timeout=10) as queue:
+        queue.ping()
+
+
+def _application(web_port: int, trains: bool) -> list[Service]:
     gunicorn = [sys.executable, "-m", "gunicorn", "fleet.wsgi", "--bind", f"{HOST}:{web_port}", "--no-control-socket"]
-    celery = [sys.executable, "-m", "celery", "--app", "fleet.celery"]
-    worker = [*celery, "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
     commands = {
         "web": [*gunicorn, "--preload", "--workers", "2", "--threads", "8", "--graceful-timeout", "3"],
-        "worker": [*worker, "--hostname", "worker@%h", "--queues", "celery", "--concurrency", "2"],
-        # A prefork worker's children are daemons, which may not start processes of their own.
-        "train": [*worker, "--hostname", "train@%h", "--queues", "train", "--pool", "solo"],
-        # This scheduler keeps no file, which a power cut could damage.
-        "scheduler": [*celery, "beat", "--scheduler", "celery.beat.Scheduler"],
+        "worker": WORKERS["default"],
+        **({"train": WORKERS["train"]} if trains else {}),
+        "scheduler": SCHEDULER,
     }
-    return [Service(name, command, {"CELERY_SKIP_CHECKS": "1"}) for name, command in commands.items()]
+    return [Service(name, command, CELERY_ENVIRONMENT) for name, command in commands.items()]
 
 
 def _create_first_user() -> Login | None:

@@ -14,14 +14,17 @@ from pydantic import BaseModel
 
 from fleet.faults import explain
 from fleet.storage import s3, store
-from fleet.training import jobs, registry, selection
+from fleet.training import jobs, registry, selection, tracks
 from fleet.training.lease import Lease, LeaseLostError
-from fleet.training.models import Job, TrainedModel
+from fleet.training.models import Job, TrainedModel, Version
 from fleet.training.progress import ProgressReader
+from fleet.training.versions import Submission, newest_commit, record
 from pipelines import outputs
+from pipelines.datasets.routes import RouteOverlap
 from pipelines.datasets.version import DatasetVersion, Stretch
 from pipelines.params import Params
 from pipelines.repository import Checkout, code_version, dvc
+from pipelines.store import StoreOutageError, is_outage, model_file_key
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import sha256_of
 
@@ -47,6 +50,9 @@ class Result(BaseModel):
     bundle_sha256: str
     bundle_size: int
     report: outputs.GateReport
+    compared_with_id: int | None
+    route: RouteOverlap
+    trained_on_id: int | None
     stretches: dict[str, tuple[Stretch, ...]]
 
 
@@ -56,38 +62,61 @@ def run(job: Job) -> None:
         with Lease(job) as lease:
             _publish(lease, Result.model_validate(job.result) if job.result else _train(lease))
     except LeaseLostError:
-        logger.warning("Attempt %d at %s lost its lease and stopped.", job.attempt, job)
-        return
-    except FleetloopError as error:
-        jobs.finish(job, str(error))
+        logger.warning("Attempt %d at %s was cancelled or lost its lease, and stopped.", job.attempt, job)
     except Exception as error:
-        logger.exception("Attempt %d at %s failed.", job.attempt, job)
-        jobs.retry_or_fail(job, _in_words(error), wait=jobs.RETRY_AFTER * job.attempt**2)
-    registry.close_run_if_failed(job)
+        if isinstance(error, FleetloopError) and not is_outage(error):
+            jobs.finish(job, str(error))
+        else:
+            logger.exception("Attempt %d at %s failed.", job.attempt, job)
+            jobs.retry_or_fail(job, _in_words(error), outage=is_outage(error))
+    registry.close_abandoned_run(job)
 
 
 def _train(lease: Lease) -> Result:
     job = lease.job
-    lease.update(stage=outputs.STAGES[0], progress=0, failure="")
+    submission = Submission.model_validate(job.submission) if job.submission else None
+    lease.update(stage=job.stages[0], progress=0, failure="")
     params = Params.load(job.overrides)
-    version = selection.make_version(job.dataset, selection.one_per_drive(job.runs.accepted()))
-    parent = job.dataset.trained_models.values_list("commit", flat=True).first()
+    version = selection.make_version(
+        job.dataset, selection.one_per_drive(job.runs.accepted().select_related("vehicle"))
+    )
     with _scratch(job) as scratch:
         checkout = Checkout(scratch, store())
-        checkout.open(parent)
+        checkout.open(newest_commit(job.dataset))
         checkout.write(version, params)
+        if submission:
+            _adopt(lease, checkout, submission)
         with _dvc(lease, checkout, "repro", "--no-run-cache") as process:
             # MLflow loads while the first stage does.
             tracker = registry.tracker(job.dataset)
-            job.mlflow_run = job.mlflow_run or tracker.start(f"job-{job.pk}", params.flat())
+            job.mlflow_run = job.mlflow_run or tracker.start(f"job-{job.pk}", _settings(params, submission))
             lease.update(mlflow_run=job.mlflow_run)
             _follow(lease, checkout, process, tracker)
         lease.update(stage=Job.PUBLISHING, progress=0, seconds_left=None)
         with _dvc(lease, checkout, "push") as process:
-            result = _store(job, checkout, version)
+            result = _store(job, checkout, version, submission)
             process.wait()
     lease.update(result=result.model_dump(mode="json"))
     return result
+
+
+def _adopt(lease: Lease, checkout: Checkout, submission: Submission) -> None:
+    """Put the submitted bundle where the export stage would have."""
+    bundle = checkout.folder / outputs.BUNDLE
+    s3().download_file(store().bucket, submission.key, str(bundle))
+    if sha256_of(bundle) != submission.sha256:
+        raise FleetloopError(f"The stored bundle {submission.key} is damaged. Submit it again.")
+    checkout.only_evaluate()
+    with _dvc(lease, checkout, "add", str(outputs.BUNDLE)) as process:
+        process.wait()
+
+
+def _settings(params: Params, submission: Submission | None) -> dict[str, object]:
+    """The dataset's training parameters say nothing of a model that was trained elsewhere."""
+    if submission is None:
+        return params.flat()
+    gate = {key: value for key, value in params.flat().items() if key.startswith("evaluate.")}
+    return gate | {f"claimed.{key}": value for key, value in submission.lineage.items()}
 
 
 def _follow(lease: Lease, checkout: Checkout, process: subprocess.Popen[bytes], tracker: "Tracker") -> None:
@@ -105,21 +134,33 @@ def _follow(lease: Lease, checkout: Checkout, process: subprocess.Popen[bytes], 
                 logger.warning("MLflow will be sent the metrics of %s later: %s", lease.job, error)
 
 
-def _store(job: Job, checkout: Checkout, version: DatasetVersion) -> Result:
-    """Every key is named after its content, so an attempt that is too late overwrites nothing."""
+def _store(job: Job, checkout: Checkout, version: DatasetVersion, submission: Submission | None) -> Result:
     bundle, code = checkout.folder / outputs.BUNDLE, code_version()
-    sha256 = sha256_of(bundle)
-    key = f"models/{sha256}.bundle"
-    s3().upload_file(str(bundle), store().bucket, key)
+    report = outputs.GateReport.model_validate_json((checkout.folder / outputs.GATE_REPORT).read_bytes())
+    key, sha256 = (submission.key, submission.sha256) if submission else _upload(bundle)
+    deed = "Judge a submitted model for" if submission else "Train"
+    commit = checkout.commit(f"{deed} {version.name} on {len(version.runs)} runs\n\nJob: {job.pk}\nCode: {code}")
+    trained_on = submission.claimed_version(job.dataset) if submission else record(job.dataset, checkout, commit)
     return Result(
-        commit=checkout.commit(f"Train {version.name} on {len(version.runs)} runs\n\nJob: {job.pk}\nCode: {code}"),
+        commit=commit,
         code_version=code,
         bundle_key=key,
         bundle_sha256=sha256,
         bundle_size=bundle.stat().st_size,
-        report=outputs.GateReport.model_validate_json((checkout.folder / outputs.GATE_REPORT).read_bytes()),
+        report=report,
+        compared_with_id=version.in_service.version if version.in_service and report.in_service_sha256 else None,
+        route=tracks.route_overlap(version),
+        trained_on_id=trained_on.pk if trained_on else None,
         stretches={str(run.header.manifest.id): run.stretches for run in version.runs},
     )
+
+
+def _upload(path: Path) -> tuple[str, str]:
+    """The key and the hash. A key is named after its content, so an attempt that is too late overwrites nothing."""
+    sha256 = sha256_of(path)
+    key = model_file_key(sha256, path.suffix)
+    s3().upload_file(str(path), store().bucket, key)
+    return key, sha256
 
 
 def _publish(lease: Lease, result: Result) -> None:
@@ -138,6 +179,9 @@ def _publish(lease: Lease, result: Result) -> None:
         "code_version": result.code_version,
         "bundle_sha256": result.bundle_sha256,
         "gate_passed": str(result.report.passed).lower(),
+        "shadow_only": str(result.report.shadow_only).lower(),
+        "submitted": str(bool(job.submission)).lower(),
+        "trained_on": Version.objects.get(pk=result.trained_on_id).commit if result.trained_on_id else "unknown",
         "job": str(job.pk),
     }
     mlflow_version = tracker.register(job.mlflow_run, tags)
@@ -148,6 +192,8 @@ def _publish(lease: Lease, result: Result) -> None:
             dataset=job.dataset,
             job=job,
             gate_passed=result.report.passed,
+            shadow_only=result.report.shadow_only,
+            submitted=bool(job.submission),
             mlflow_run=job.mlflow_run,
             mlflow_version=mlflow_version,
             **result.model_dump(mode="json"),
@@ -165,7 +211,8 @@ def _dvc(lease: Lease, checkout: Checkout, *arguments: str) -> Iterator[subproce
         tail = file.read().decode(errors="replace").replace("\0", "")
     lease.update(log=tail)
     if process.returncode and note.exists():
-        raise FleetloopError(outputs.Failure.model_validate_json(note.read_bytes()).message)
+        failure = outputs.Failure.model_validate_json(note.read_bytes())
+        raise (StoreOutageError if failure.outage else FleetloopError)(failure.message)
     if process.returncode:
         raise CommandError(_last_words(tail, process.returncode))
 

@@ -15,6 +15,9 @@ LEASE = timedelta(seconds=60)
 RESEND_AFTER = timedelta(seconds=60)
 RETRY_AFTER = timedelta(seconds=30)
 MAX_ATTEMPTS = 3
+LONGEST_WAIT = timedelta(minutes=10)
+MAX_OUTAGES = 150
+"""About a day of them."""
 
 
 def lock(dataset: Dataset) -> Dataset:
@@ -22,13 +25,13 @@ def lock(dataset: Dataset) -> Dataset:
     return Dataset.objects.select_for_update().get(pk=dataset.pk)
 
 
-def queue(dataset: Dataset, *, by: User | None = None, overrides: Sequence[str] = (), automatic: bool = False) -> Job:
+def queue(dataset: Dataset, *, by: User | None = None, overrides: Sequence[str] = (), **fields: object) -> Job:
     job = Job.objects.create(
         dataset=dataset,
         requested_by=by,
-        automatic=automatic,
         overrides=[*dataset.overrides, *overrides],
         due_at=Now() + RESEND_AFTER,
+        **fields,
     )
     _send(job.pk)
     return job
@@ -50,7 +53,7 @@ def claim(job_id: int) -> Job | None:
         return None
     job = Job.objects.select_related("dataset").get(pk=job_id)
     if job.attempt == 1:
-        job.runs.set(selection.one_per_drive(selection.accepted_runs(job.dataset)))
+        job.runs.set(selection.teaching_runs(job.dataset))
     return job
 
 
@@ -69,11 +72,22 @@ def finish(job: Job, failure: str = "") -> bool:
     return True
 
 
-def retry_or_fail(job: Job, cause: str, wait: timedelta) -> None:
-    if job.attempt >= MAX_ATTEMPTS:
+def cancel(job: Job, by: User | None) -> bool:
+    """This takes the lease away, which kills the stages. False if the job is over, or its model is already stored."""
+    open_to_it = Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE, result__isnull=True)
+    ended = {"failure": "", "finished_at": Now(), "seconds_left": None}
+    return bool(open_to_it.update(state=Job.State.CANCELLED, cancelled_by=by, **ended))
+
+
+def retry_or_fail(job: Job, cause: str, *, outage: bool = False) -> bool:
+    """Whether it will be tried again. An outage is no fault of the job's, so it uses up none of its few attempts."""
+    outages = job.outages + outage
+    if job.attempt - outages >= MAX_ATTEMPTS or outages >= MAX_OUTAGES:
         finish(job, f"Gave up after {job.attempt} attempts. {cause}")
-    else:
-        fenced(job).update(state=Job.State.QUEUED, failure=cause, due_at=Now() + wait, seconds_left=None)
+        return False
+    due_at = Now() + min(RETRY_AFTER * job.attempt**2, LONGEST_WAIT)
+    fenced(job).update(state=Job.State.QUEUED, failure=cause, outages=outages, due_at=due_at, seconds_left=None)
+    return True
 
 
 @transaction.atomic
@@ -81,8 +95,7 @@ def take_back_expired() -> list[Job]:
     expired = list(Job.objects.select_for_update().filter(state=Job.State.RUNNING, due_at__lte=Now()))
     for job in expired:
         cause = "The worker stopped answering: it was killed, ran out of memory or lost the database. Read its log."
-        retry_or_fail(job, cause, wait=RESEND_AFTER)
-        if job.attempt < MAX_ATTEMPTS:
+        if retry_or_fail(job, cause):
             _send(job.pk)
     return expired
 

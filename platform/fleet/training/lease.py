@@ -16,13 +16,14 @@ from fleet import tether
 from fleet.training import jobs
 from fleet.training.models import Job
 
-HEARTBEAT_S = 5.0
+HEARTBEAT_S = 1.0
+"""Also the longest that the stages outlive a cancellation."""
 
 logger = logging.getLogger(__name__)
 
 
 class LeaseLostError(Exception):
-    """The job has been given to another attempt."""
+    """The job has been cancelled, or given to another attempt."""
 
 
 class Lease:

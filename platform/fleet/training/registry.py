@@ -33,10 +33,12 @@ def follow_approvals() -> None:
                 Dataset.objects.filter(pk=dataset.pk).update(aliased_model=model)
 
 
-def close_run_if_failed(job: Job) -> None:
+def close_abandoned_run(job: Job) -> None:
     job.refresh_from_db()
-    if job.state == Job.State.FAILED and job.mlflow_run:
-        try:
+    try:
+        if job.mlflow_run and job.state == Job.State.FAILED:
             tracker(job.dataset).fail(job.mlflow_run, job.failure)
-        except Exception as error:
-            logger.warning("MLflow could not be told that %s failed: %s", job, error)
+        elif job.mlflow_run and job.state == Job.State.CANCELLED:
+            tracker(job.dataset).kill(job.mlflow_run)
+    except Exception as error:
+        logger.warning("MLflow could not be told that %s is %s: %s", job, job.state, error)

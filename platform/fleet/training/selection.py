@@ -11,6 +11,7 @@ from django.db.models import Max, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from fleet.runs.models import Drive, Run
+from fleet.training import tracks
 from fleet.training.models import Dataset
 from pipelines.datasets import splits
 from pipelines.datasets.version import DatasetRun, DatasetVersion, Split, StoredModel, Stretch
@@ -36,9 +37,14 @@ def one_per_drive(runs: Iterable[Run]) -> list[Run]:
     return sorted({run.drive_id: run for run in ranked}.values(), key=lambda run: (run.created_at, run.pk))
 
 
+def teaching_runs(dataset: Dataset) -> list[Run]:
+    return one_per_drive(accepted_runs(dataset).select_related("vehicle"))
+
+
 def new_minutes(dataset: Dataset) -> float:
-    """Accepted driving that no job of the dataset has been given, whether that job succeeded or not."""
-    given = Run.objects.filter(drive=OuterRef("drive"), jobs__dataset=dataset).order_by().values("drive")
+    """Accepted driving that no training of the dataset has been given, whether that succeeded or not."""
+    trainings = dataset.jobs.filter(submission__isnull=True)
+    given = Run.objects.filter(drive=OuterRef("drive"), jobs__in=trainings).order_by().values("drive")
     given_ns = Coalesce(Subquery(given.annotate(longest=Max("duration_ns")).values("longest")), 0)
     runs = accepted_runs(dataset).annotate(given_ns=given_ns).filter(duration_ns__gt=given_ns)
     already_ns = {run.pk: run.given_ns for run in runs}
@@ -72,22 +78,24 @@ def _platform_trigger() -> float:
     return parse_minutes(os.environ.get(TRIGGER_VARIABLE) or DEFAULT_TRIGGER_MINUTES, TRIGGER_VARIABLE)
 
 
-def plan_splits(runs: Sequence[Run]) -> splits.Assignment:
+def plan_splits(dataset: Dataset, runs: Sequence[Run]) -> splits.Assignment:
     """Work out the stretches of the runs' drives. Raises if a split would stay empty."""
     if not runs:
         raise FleetloopError("The dataset has no accepted run with a camera and steering. Accept one first.")
-    durations_ns = {run.drive_id: run.duration_ns for run in runs}
-    drives = Drive.objects.filter(pk__in=durations_ns)
+    by_drive, hold_out = {run.drive_id: run for run in runs}, cast(splits.HoldOut, dataset.hold_out)
+    drives = Drive.objects.filter(pk__in=by_drive)
     return splits.assign(
         [
             splits.Drive(
                 id=drive.pk,
-                duration_ns=durations_ns[drive.pk],
+                duration_ns=by_drive[drive.pk].duration_ns,
                 pinned=cast(Split, drive.pinned_split) or None,
                 fixed=None if drive.stretches is None else tuple(map(Stretch.model_validate, drive.stretches)),
+                visits=tracks.visits(by_drive[drive.pk], hold_out),
             )
             for drive in drives
-        ]
+        ],
+        hold_out,
     )
 
 
@@ -96,7 +104,7 @@ def make_version(dataset: Dataset, runs: Sequence[Run]) -> DatasetVersion:
     """Fix the split of each drive that has none yet, for good, and list what a training may see."""
     unfixed = Drive.objects.filter(pk__in=[run.drive_id for run in runs], stretches__isnull=True)
     locked = list(unfixed.select_for_update().order_by("pk"))
-    assignment = plan_splits(runs)
+    assignment = plan_splits(dataset, runs)
     for drive in locked:
         drive.stretches = [stretch.model_dump() for stretch in assignment[drive.pk]]
         drive.save(update_fields=["stretches"])

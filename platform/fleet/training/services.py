@@ -11,12 +11,14 @@ from fleet.runs.models import Run
 from fleet.training import jobs, selection
 from fleet.training.models import Dataset, Job, TrainedModel
 from fleet.training.signals import model_approved
+from pipelines.datasets.splits import HoldOut
 from pipelines.params import Params
 from vehiclelogger.errors import FleetloopError
 
 MAY_TRAIN = "training.add_job"
 MAY_DECIDE = "training.decide_trainedmodel"
 MAX_REASON_LENGTH = 2000
+DEFAULT_TRIGGER = "default"
 
 
 def dataset_for(*, run: Run) -> Dataset:
@@ -29,17 +31,38 @@ def dataset_for(*, run: Run) -> Dataset:
     return Dataset.objects.get_or_create(name=name, rig=run.rig, defaults=facts)[0]
 
 
+def find_dataset(name: str) -> Dataset:
+    """By its name or the start of it."""
+    datasets = list(Dataset.objects.all())
+    if not datasets:
+        raise FleetloopError("There is no dataset yet. Accept a run that has a camera and steering first.")
+    name = name.lower()
+    found = [each for each in datasets if each.name == name] or [e for e in datasets if e.name.startswith(name)]
+    if len(found) == 1:
+        return found[0]
+    cause = "There are several datasets" if found else f"There is no dataset called {name!r}"
+    raise FleetloopError(f"{cause}. Name one of: {', '.join(each.name for each in found or datasets)}.")
+
+
 @transaction.atomic
 def configure_dataset(
-    *, dataset: Dataset, overrides: Sequence[str] | None = None, trigger_minutes: float | None = None
+    *,
+    dataset: Dataset,
+    overrides: Sequence[str] | None = None,
+    trigger_minutes: float | str | None = None,
+    hold_out: HoldOut | None = None,
 ) -> None:
-    """Replace whichever of the two is given. Jobs that exist keep the parameters that they were given."""
+    """Replace whichever are given. Jobs that exist keep their parameters, and splits that are fixed stay."""
     if overrides is not None:
         Params.load(overrides)
         dataset.overrides = list(overrides)
         dataset.save(update_fields=["overrides"])
+    if hold_out is not None:
+        dataset.hold_out = hold_out
+        dataset.save(update_fields=["hold_out"])
     if trigger_minutes is not None:
-        dataset.trigger_minutes = selection.parse_minutes(trigger_minutes, "The trigger")
+        own = str(trigger_minutes).lower() != DEFAULT_TRIGGER
+        dataset.trigger_minutes = selection.parse_minutes(trigger_minutes, "The trigger") if own else None
         dataset.save(update_fields=["trigger_minutes"])
         jobs.queue_if_due(dataset)
 
@@ -61,8 +84,24 @@ def start_training(*, dataset: Dataset, by: User | None, overrides: Sequence[str
     Params.load([*dataset.overrides, *overrides])
     if job := dataset.jobs.filter(state__in=Job.ACTIVE).first():
         return job, False
-    selection.plan_splits(selection.one_per_drive(selection.accepted_runs(dataset)))
+    selection.plan_splits(dataset, selection.teaching_runs(dataset))
     return jobs.queue(dataset, by=by, overrides=overrides), True
+
+
+def cancel_job(*, job: Job, by: User | None) -> None:
+    """Whoever may start a training may stop one."""
+    from fleet.training.tasks import close_run  # The tasks load all that a worker needs.
+
+    if by is not None and not by.has_perm(MAY_TRAIN):
+        raise FleetloopError(f"{by} may not cancel a training. Ask an administrator for the permission.")
+    won = jobs.cancel(job, by)
+    job.refresh_from_db()
+    if not won and job.active:
+        raise FleetloopError(f"{job} has finished training and is being published. Reject its model instead.")
+    if not won:
+        raise FleetloopError(f"{job} is already over ({job.state}), so there is nothing to cancel.")
+    if job.mlflow_run:
+        transaction.on_commit(lambda: close_run.delay(job.pk), robust=True)
 
 
 def find_model(version: int) -> TrainedModel:

@@ -1,6 +1,7 @@
 from celery import shared_task
 
 from fleet.training import attempt, jobs, registry
+from fleet.training.models import Job
 
 
 @shared_task
@@ -10,9 +11,14 @@ def run_job(job_id: int) -> None:
 
 
 @shared_task
+def close_run(job_id: int) -> None:
+    registry.close_abandoned_run(Job.objects.get(pk=job_id))
+
+
+@shared_task
 def tend_jobs() -> None:
     expired = jobs.take_back_expired()
     jobs.resend_overdue()
     for job in expired:
-        registry.close_run_if_failed(job)
+        registry.close_abandoned_run(job)
     registry.follow_approvals()

@@ -12,9 +12,8 @@ from fleet.accounts.models import User
 from fleet.faults import explain
 from fleet.runs.models import Run
 from fleet.storage import s3, store
-from fleet.training import selection, services
+from fleet.training import report, selection, services
 from fleet.training.models import Dataset, Job, TrainedModel
-from pipelines.outputs import STAGES
 from pipelines.repository import history_key
 from vehiclelogger.errors import FleetloopError
 
@@ -53,12 +52,23 @@ def train(request: HttpRequest, pk: int) -> HttpResponse:
 @require_GET
 def job_detail(request: HttpRequest, pk: int) -> HttpResponse:
     job = get_object_or_404(Job.objects.select_related("dataset", "requested_by", "model"), pk=pk)
-    stages = [*STAGES, Job.PUBLISHING]
-    reached = stages.index(job.stage) + job.progress if job.stage else 0
+    stages = job.stages
+    reached = stages.index(job.stage) + job.progress if job.stage in stages else 0
     if job.state == Job.State.SUCCEEDED:
         reached = len(stages)
     shares = {stage: min(1, max(0, reached - index)) for index, stage in enumerate(stages)}
     return render(request, "training/job.html", {"job": job, "shares": shares})
+
+
+@require_POST
+@permission_required(services.MAY_TRAIN, raise_exception=True)
+def cancel(request: HttpRequest, pk: int) -> HttpResponse:
+    job = get_object_or_404(Job, pk=pk)
+    try:
+        services.cancel_job(job=job, by=cast(User, request.user))
+    except FleetloopError as error:
+        messages.error(request, str(error))
+    return redirect(job)
 
 
 @require_GET
@@ -75,6 +85,11 @@ def model_detail(request: HttpRequest, pk: int) -> HttpResponse:
     page = Paginator(runs, PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
         "model": model,
+        "checks": [
+            (check, report.figures(check), [(part, report.figures(part)) for part in check.slices])
+            for check in model.gate.checks
+        ],
+        "shadow_only": report.SHADOW_ONLY,
         "page": page,
         "sources": [(run, model.stretches[str(run.pk)]) for run in page],
         "max_reason_length": services.MAX_REASON_LENGTH,

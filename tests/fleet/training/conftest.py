@@ -90,8 +90,9 @@ def viewer(db):
 
 @pytest.fixture
 def add_model(dataset):
-    def add_model(passed=True, content=b"bundle"):
+    def add_model(passed=True, content=b"bundle", checks=(), **fields):
         check = outputs.Check(name="beats_straight", outcome="passed" if passed else "failed", summary="It <b>steers.")
+        report = outputs.GateReport(checks=(check, *checks))
         sha256 = hashlib.sha256(content).hexdigest()
         return TrainedModel.objects.create(
             dataset=dataset,
@@ -100,12 +101,27 @@ def add_model(dataset):
             bundle_sha256=sha256,
             bundle_size=len(content),
             gate_passed=passed,
-            report=outputs.GateReport(checks=(check,)).model_dump(),
+            shadow_only=report.shadow_only,
+            report=report.model_dump(),
             commit="c" * 40,
             stretches={str(run.pk): [{"start_ns": 0, "end_ns": 10**10, "split": "test"}] for run in Run.objects.all()},
+            **fields,
         )
 
     return add_model
+
+
+@pytest.fixture
+def compared_model(add_model):
+    """Its report has intervals, slices and the figures of a model in service, and no closed-loop result."""
+    measured = {"figures": {"rmse": 0.05123}, "intervals": {"rmse": (0.04, 0.06)}, "in_service": {"rmse": 0.08}}
+    part = outputs.Slice(kind="vehicle", name="<u>van", figures={"rmse": 0.07}, in_service={"rmse": 0.09})
+    checks = [
+        outputs.Check(name="open_loop", outcome="passed", summary="It is close.", slices=[part], **measured),
+        outputs.Check(name=outputs.RESIMULATION, outcome="not run", summary="No calibration.", required=False),
+    ]
+    route = {"test_m": 2000, "seen_m": 500, "unplaced_runs": 0}
+    return add_model(checks=checks, compared_with=add_model(), route=route)
 
 
 @pytest.fixture

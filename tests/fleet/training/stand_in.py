@@ -17,6 +17,9 @@ while (control / "hold").exists():
 if (control / "refuse").exists():
     Path("failure.json").write_text(json.dumps({"stage": "train", "message": "The frames are black. Clean the lens."}))
     sys.exit(1)
+if (control / "outage").exists():
+    Path("failure.json").write_text(json.dumps({"stage": "train", "message": "The store is down.", "outage": True}))
+    sys.exit(1)
 if (control / "crash").exists():
     raise ZeroDivisionError("no samples")
 Path("model.bundle").write_bytes(Path("dataset.json").read_bytes())

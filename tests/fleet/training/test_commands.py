@@ -4,8 +4,8 @@ import pytest
 from django.core.management import call_command
 
 from fleet.accounts.models import User
-from fleet.training import jobs, services
-from fleet.training.models import Job, TrainedModel
+from fleet.training import jobs, report, services
+from fleet.training.models import Dataset, Job, TrainedModel
 from vehiclelogger.errors import FleetloopError
 
 
@@ -80,11 +80,47 @@ def test_approve_asks_who_when_several_may(add_model, approver):
     assert TrainedModel.objects.get().decided_by == admin
 
 
+def test_the_report_gives_intervals_slices_the_model_in_service_and_the_limit_to_shadow_mode(compared_model, capsys):
+    call_command("model", "show", str(compared_model.pk))
+    rival = f"model {compared_model.compared_with_id}"
+    assert [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()[1:]] == [
+        "passed It is close.",
+        f"rmse 0.0512 (95%: 0.04 to 0.06) {rival}: 0.08",
+        f"rmse, vehicle: <u>van 0.07 {rival}: 0.09",
+        "not run No calibration.",
+        "Test route: Training has seen 25% of the test route's 2.0 km.",
+        report.SHADOW_ONLY,
+    ]
+
+
+def test_train_says_that_its_job_was_cancelled(dataset, meanwhile):
+    meanwhile.append(lambda: call_command("cancel"))
+    with pytest.raises(FleetloopError, match="was cancelled"):
+        call_command("train")
+
+
+def test_a_datasets_settings_change_one_by_one_and_a_bad_one_changes_none(dataset, capsys):
+    def settings():
+        return Dataset.objects.values_list("overrides", "trigger_minutes", "hold_out").get()
+
+    call_command("dataset", "set", "--set", "train.epochs=9", "train.seed=1", "--train-after", "120")
+    call_command("dataset", "set", "car", "--set", "train.epochs=4", "--hold-out", "Area")
+    for bad in (["--train-after", "soon"], ["--set", "train.epoks=1"], ["--unset", "recipe"]):
+        with pytest.raises(FleetloopError):
+            call_command("dataset", "set", "--hold-out", "day", "--set", "train.seed=2", *bad)
+    assert settings() == (["train.epochs=4", "train.seed=1"], 120, "area")
+
+    call_command("dataset", "set", "--unset", "train.seed", "--train-after", "default")
+    assert settings() == (["train.epochs=4"], None, "area")
+    call_command("dataset", "list")
+    assert " ".join(capsys.readouterr().out.split()).endswith(f"{dataset} 1 2 min 30 min area - - train.epochs=4")
+
+
 def test_models_are_listed_newest_first(add_model, capsys):
     first, second = add_model(), add_model(passed=False)
     call_command("model", "list")
     rows = [line.split()[:3] for line in capsys.readouterr().out.splitlines()[1:]]
-    assert rows == [[str(second.pk), "failed", "undecided"], [str(first.pk), "passed", "undecided"]]
+    assert rows == [[str(second.pk), "failed", "undecided"], [str(first.pk), "shadow-only", "undecided"]]
 
 
 def test_a_damaged_bundle_never_replaces_a_pulled_one(add_model, request, tmp_path):

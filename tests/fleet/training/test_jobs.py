@@ -1,26 +1,22 @@
 import multiprocessing
 import os
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+from botocore.exceptions import EndpointConnectionError
+from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
 from fleet.training import attempt, jobs, lease, services, tasks
 from fleet.training.models import Dataset, Job, TrainedModel
-from pipelines.repository import Checkout, dvc
-from pipelines.store import run_file_key
-from tests.support.runs import make_run
+from pipelines.repository import Checkout
 from tests.support.waiting import wait_for
-from vehiclelogger.driving.bundle import Bundle
-from vehiclelogger.files import sha256_of
-from vehiclelogger.runs.header import RunHeader
-
-TINY = ["prepare.rate_hz=10", "prepare.width=32", "prepare.height=32", "train.epochs=2", "train.weights=null"]
+from vehiclelogger.errors import FleetloopError
 
 
 @pytest.fixture(autouse=True)
@@ -54,37 +50,6 @@ def is_dead(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
     except OSError:
         return True
-
-
-def test_the_true_stages_leave_a_model_whose_version_another_host_can_pull(backends, accept, mlflow, tmp_path):
-    make_run(tmp_path / "run", seconds=24)
-    header = RunHeader.load(tmp_path / "run")
-    for file in header.manifest.files:
-        key = run_file_key(header.manifest.id, file.sha256)
-        backends.store.client().upload_file(str(tmp_path / "run" / file.path), backends.store.bucket, key)
-    job = start(services.dataset_for(run=accept(header=header)), *TINY)
-
-    deliver(job)
-
-    job.refresh_from_db()
-    assert (job.state, job.failure) == ("succeeded", ""), job.log
-    model, run = job.model, mlflow.get_run(job.mlflow_run)
-    assert model.checks[0].outcome == "passed"
-    assert all(model.split_durations_ns.values())
-    assert (run.info.status, run.data.params["train.epochs"]) == ("FINISHED", "2")
-    assert (run.data.tags["dataset_commit"], run.data.tags["code_version"]) == (model.commit, model.code_version)
-    assert run.data.metrics["gate.beats_straight.rmse"] == model.checks[1].figures["rmse"]
-    name, points = next(iter(job.curve.items()))
-    assert [[metric.step, metric.value] for metric in mlflow.get_metric_history(job.mlflow_run, name)] == points
-    assert [file.file_size for file in mlflow.list_artifacts(job.mlflow_run, "model")] == [model.bundle_size]
-
-    (tmp_path / "elsewhere").mkdir()
-    checkout = Checkout(tmp_path / "elsewhere", backends.store)
-    checkout.open(model.commit)
-    for command in (dvc("pull"), dvc("status", "--quiet")):
-        subprocess.run(command, cwd=checkout.folder, env=checkout.environment(), check=True)
-    assert sha256_of(checkout.folder / "model.bundle") == model.bundle_sha256
-    assert Bundle.open(checkout.folder / "model.bundle").manifest.outputs[0].name == "steering"
 
 
 def test_two_trainings_at_once_each_delivered_twice_register_one_model_each(control, accept, approver, mlflow):
@@ -200,6 +165,48 @@ def test_a_crash_is_tried_again_but_a_stages_own_refusal_ends_the_job(control, d
     job.refresh_from_db()
     assert (job.state, job.failure) == ("failed", "The frames are black. Clean the lens.")
     assert mlflow.get_run(job.mlflow_run).info.status == "FAILED"
+
+
+def test_cancelling_kills_the_stage_and_frees_the_dataset(control, dataset, mlflow):
+    job = start(dataset)
+    (control / "hold").touch()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(deliver, job)
+        wait_for(lambda: Job.objects.filter(stage="train").exists())
+        call_command("cancel")
+    wait_for(lambda: is_dead(*stage_pids(control)))
+    fall_due()
+    deliver(job)
+    job.refresh_from_db()
+    assert (job.state, job.attempt, mlflow.get_run(job.mlflow_run).info.status) == ("cancelled", 1, "KILLED")
+    assert not TrainedModel.objects.exists()
+    assert start(dataset) != job
+
+
+def test_a_queued_job_that_is_cancelled_never_starts_and_a_stored_model_is_not_thrown_away(dataset):
+    job = start(dataset)
+    call_command("cancel", str(job.pk))
+    assert jobs.claim(job.pk) is None
+    with pytest.raises(FleetloopError, match="already over"):
+        call_command("cancel", str(job.pk))
+    jobs.fenced(jobs.claim(start(dataset).pk)).update(result={"commit": "c"})
+    with pytest.raises(FleetloopError, match="being published"):
+        call_command("cancel")
+
+
+def test_a_store_that_is_down_for_longer_than_three_attempts_costs_nothing(control, dataset, monkeypatch):
+    job = start(dataset)
+    (control / "outage").touch()
+    deliver(job)
+    (control / "outage").unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkout, "open", Mock(side_effect=EndpointConnectionError(endpoint_url="http://store")))
+        for _ in range(3):
+            deliver(job)
+    job.refresh_from_db()
+    assert (job.state, job.outages) == ("queued", 4)
+    deliver(job)
+    assert TrainedModel.objects.get().job == job
 
 
 def test_a_job_whose_workers_keep_dying_is_given_up(dataset):

@@ -1,5 +1,6 @@
 import pytest
 from django.urls import reverse
+from django.utils.html import strip_tags
 from playwright.sync_api import expect
 
 from fleet.training import jobs
@@ -14,12 +15,13 @@ def test_an_outsider_sees_nothing_and_a_viewer_changes_nothing(client, add_model
     downloads = [reverse(f"training:{name}", args=[model.pk]) for name in ("bundle", "history")]
     actions = [reverse(f"training:{name}", args=[model.pk]) for name in ("approve", "reject")]
     actions.append(reverse("training:train", args=[model.dataset_id]))
+    actions.append(reverse("training:cancel", args=[model.job_id]))
 
     refused = [*map(client.get, pages + downloads), *map(client.post, actions)]
     assert all(response.url.startswith(reverse("accounts:login")) for response in refused)
 
     client.force_login(viewer)
-    assert [client.post(url).status_code for url in actions] == [403] * 3
+    assert [client.post(url).status_code for url in actions] == [403] * 4
     for url in pages:
         assert not any(action in client.get(url).text for action in actions)
     assert (TrainedModel.objects.get().decision, Job.objects.count()) == ("undecided", 1)
@@ -38,6 +40,17 @@ def test_a_model_that_failed_the_gate_is_not_offered_for_approval_and_cannot_be_
     text = client.post(approve, follow=True).text
     assert "failed the gate, so it cannot be approved" in text
     assert approve not in text
+
+
+def test_a_models_page_sets_it_beside_the_model_in_service_and_says_what_is_unknown(client, compared_model, viewer):
+    TrainedModel.objects.update(submitted=True)
+    client.force_login(viewer)
+    text = " ".join(strip_tags(client.get(compared_model.get_absolute_url()).text.replace("><", "> <")).split())
+    for words in ("rmse 0.0512 (0.04 to 0.06) 0.08", "Vehicle: &lt;u&gt;van 0.07 0.09", "seen 25% of the test route"):
+        assert words in text
+    assert "Shadow mode only" in text
+    assert "on unknown data" in text
+    assert "Submitted, data unknown" in client.get(reverse("training:models")).text
 
 
 def test_the_button_says_why_a_dataset_cannot_train(client, accept, approver):
@@ -61,9 +74,13 @@ def test_a_person_trains_watches_and_approves(live_server, page, add_model, appr
     approver.save()
     log_in(page, live_server.url + reverse("training:jobs"), "approver", "secret")
     page.get_by_role("button", name="Train now").click()
+    page.get_by_role("button", name="Cancel job").click()
+    page.get_by_text("Cancelled by approver").wait_for()
+    page.get_by_role("link", name="Training").click()
+    page.get_by_role("button", name="Train now").click()
     page.get_by_text("Waiting for a worker").wait_for()
 
-    job = jobs.claim(Job.objects.get(requested_by=approver).pk)
+    job = jobs.claim(Job.objects.get(requested_by=approver, state="queued").pk)
     page.reload()
     jobs.fenced(job).update(stage="train", progress=0.4, seconds_left=90, curve={"loss": [[1, 0.5], [2, 0.25]]})
     page.get_by_text("40%, about 1 min 30 s left").wait_for()

@@ -1,11 +1,14 @@
+from datetime import UTC, datetime
+
 import pytest
 from django.core.management import call_command
 from django.core.management.base import SystemCheckError
 from django.utils import timezone
 
-from fleet.runs.models import Drive
+from fleet.runs.models import Drive, Run
+from fleet.runs.previews import Anchor, Preview, Trace
 from fleet.runs.services import review_runs
-from fleet.training import jobs, selection, services, tasks
+from fleet.training import jobs, selection, services, tasks, tracks
 from fleet.training.models import Dataset, Job
 from vehiclelogger.errors import FleetloopError
 
@@ -100,3 +103,29 @@ def test_a_version_fixes_splits_for_good_and_drops_rejected_runs(accept):
     after = splits_by_run()
     assert set(after) == {road.pk, later.pk}
     assert after[road.pk] == before[road.pk]
+
+
+def drive_north(run, start_deg):
+    """Give a run the preview of a track at 22 m/s."""
+    offsets_ms = list(range(0, run.duration_ns // 10**6, 500))
+    columns = [[start_deg + offset_ms * 2e-7 for offset_ms in offsets_ms], [11.0] * len(offsets_ms)]
+    anchor = Anchor(clock="gnss", arrival_ns=0, stamp_ns=0)
+    preview = Preview(traces=[Trace(stream="gps", anchor=anchor, offsets_ms=offsets_ms, columns=columns)])
+    run.files.create(path=run.header.manifest.files[0].path, size=1, preview=preview.model_dump())
+
+
+@pytest.mark.parametrize(("hold_out", "least", "most"), [("run", 0.99, 1), ("area", 0, 0.02)])
+def test_a_daily_route_is_all_seen_unless_an_area_is_held_out(accept, hold_out, least, most):
+    for _ in range(3):
+        drive_north(accept(8, streams=["steering", "gps"]), 48)
+    services.configure_dataset(dataset=(dataset := Dataset.objects.get()), hold_out=hold_out)
+    route = tracks.route_overlap(selection.make_version(dataset, selection.teaching_runs(dataset)))
+    assert least <= route.seen_m / route.test_m <= most
+
+
+def test_holding_out_by_day_keeps_a_days_drives_together(accept):
+    for day in (1, 1, 1, 2, 2):
+        Run.objects.filter(pk=accept().pk).update(started_at=datetime(2026, 5, day, tzinfo=UTC))
+    services.configure_dataset(dataset=(dataset := Dataset.objects.get()), hold_out="day")
+    selection.make_version(dataset, selection.teaching_runs(dataset))
+    assert [run.drive.split for run in Run.objects.filter(started_at__day=2)] == ["test", "test"]

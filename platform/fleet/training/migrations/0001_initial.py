@@ -22,6 +22,12 @@ class Migration(migrations.Migration):
                 ("simulated", models.BooleanField(default=False)),
                 ("overrides", models.JSONField(blank=True, default=list)),
                 ("trigger_minutes", models.FloatField(blank=True, null=True)),
+                (
+                    "hold_out",
+                    models.CharField(
+                        choices=[("run", "Run"), ("day", "Day"), ("area", "Area")], default="run", max_length=8
+                    ),
+                ),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
             ],
             options={
@@ -40,6 +46,7 @@ class Migration(migrations.Migration):
                             ("running", "Running"),
                             ("succeeded", "Succeeded"),
                             ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
                         ],
                         db_index=True,
                         default="queued",
@@ -48,7 +55,9 @@ class Migration(migrations.Migration):
                 ),
                 ("automatic", models.BooleanField(default=False)),
                 ("overrides", models.JSONField(blank=True, default=list)),
+                ("submission", models.JSONField(blank=True, null=True)),
                 ("attempt", models.PositiveIntegerField(default=0)),
+                ("outages", models.PositiveIntegerField(default=0)),
                 ("due_at", models.DateTimeField()),
                 ("stage", models.CharField(blank=True, max_length=32)),
                 ("progress", models.FloatField(default=0)),
@@ -61,6 +70,16 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("started_at", models.DateTimeField(blank=True, null=True)),
                 ("finished_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "cancelled_by",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
                 (
                     "dataset",
                     models.ForeignKey(
@@ -91,8 +110,11 @@ class Migration(migrations.Migration):
                 ("bundle_sha256", models.CharField(max_length=64)),
                 ("bundle_size", models.PositiveBigIntegerField()),
                 ("gate_passed", models.BooleanField()),
+                ("shadow_only", models.BooleanField(default=True)),
                 ("report", models.JSONField(blank=True, default=dict)),
+                ("route", models.JSONField(blank=True, null=True)),
                 ("commit", models.CharField(blank=True, max_length=40)),
+                ("submitted", models.BooleanField(default=False)),
                 ("code_version", models.CharField(blank=True, max_length=100)),
                 ("stretches", models.JSONField(blank=True, default=dict)),
                 ("mlflow_run", models.CharField(blank=True, max_length=32)),
@@ -108,6 +130,16 @@ class Migration(migrations.Migration):
                 ("decided_at", models.DateTimeField(blank=True, null=True)),
                 ("reason", models.TextField(blank=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "compared_with",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="training.trainedmodel",
+                    ),
+                ),
                 (
                     "dataset",
                     models.ForeignKey(
@@ -164,11 +196,41 @@ class Migration(migrations.Migration):
                 to="training.trainedmodel",
             ),
         ),
+        migrations.CreateModel(
+            name="Version",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("sha256", models.CharField(max_length=64)),
+                ("commit", models.CharField(max_length=40)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "dataset",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="versions", to="training.dataset"
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="trainedmodel",
+            name="trained_on",
+            field=models.ForeignKey(
+                blank=True,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="training.version",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="job",
             constraint=models.UniqueConstraint(
                 condition=models.Q(("state__in", ["queued", "running"])), fields=("dataset",), name="one_active_job"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="version",
+            constraint=models.UniqueConstraint(fields=("dataset", "sha256"), name="one_version_a_hash"),
         ),
         migrations.AddConstraint(
             model_name="trainedmodel",

@@ -21,12 +21,15 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--port", type=_port, help="the web server's port (default: the last one, or a free one)")
+        parser.add_argument(
+            "--no-train", action="store_true", help="leave training to hosts that run `fleetloop worker`"
+        )
 
-    def handle(self, *, port: int | None, **options: object) -> None:
+    def handle(self, *, port: int | None, no_train: bool, **options: object) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         self.stdout.write("Starting the services...")
         self.stdout.flush()
-        with suppress(KeyboardInterrupt), running_stack(port) as stack:
+        with suppress(KeyboardInterrupt), running_stack(port, trains=not no_train) as stack:
             self.stdout.write(f"Fleetloop is running at {stack.url}")
             if settings.PUBLIC_URL:
                 self.stdout.write(

@@ -3,7 +3,7 @@ from argparse import ArgumentParser
 from django.core.management.base import BaseCommand
 
 from fleet.accounts.models import User
-from fleet.training import services
+from fleet.training import report, services
 from fleet.training.models import TrainedModel
 from vehiclelogger.errors import FleetloopError
 
@@ -22,6 +22,8 @@ class Command(BaseCommand):
         model = _newest_undecided() if number is None else services.find_model(number)
         services.approve_model(model=model, by=_approver(by), reason=reason)
         self.stdout.write(f"{model} is approved by {model.decided_by}, and is in service for {model.dataset}.")
+        if model.shadow_only:
+            self.stdout.write(report.SHADOW_ONLY)
 
 
 def _newest_undecided() -> TrainedModel:

@@ -5,14 +5,17 @@ from typing import Any
 from django.core.management.base import BaseCommand
 
 from fleet.storage import s3, store
-from fleet.training import services
+from fleet.training import services, versions
+from fleet.training.management.arguments import add_dataset
+from fleet.training.management.following import follow, report_lines
 from fleet.training.models import TrainedModel
+from fleet.vehicles.management.tables import table
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import replacing, sha256_of
 
 
 class Command(BaseCommand):
-    help = "List the trained models, or download one's bundle."
+    help = "List the models, show or download one, or submit one that was trained elsewhere."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -20,21 +23,40 @@ class Command(BaseCommand):
         pull = actions.add_parser("pull", help="download a model's bundle")
         pull.add_argument("version", type=int)
         pull.add_argument("--out", type=Path, required=True, metavar="FILE")
+        show = actions.add_parser("show", help="print the gate's report on a model")
+        show.add_argument("version", type=int)
+        submit = actions.add_parser("submit", help="take a bundle that was trained elsewhere through the gate")
+        submit.add_argument("bundle", type=Path)
+        add_dataset(submit)
+        submit.add_argument("--no-wait", action="store_true", help="queue the job and return")
 
     def handle(self, *, action: str, **options: Any) -> None:
         if action == "list":
             self._list()
-        else:
+        elif action == "show":
+            self.stdout.write("\n".join(report_lines(services.find_model(options["version"]))))
+        elif action == "pull":
             self._pull(services.find_model(options["version"]), Path(options["out"]))
+        else:
+            job = versions.submit(dataset=services.find_dataset(options["dataset"]), path=Path(options["bundle"]))
+            self.stdout.write(f"{job} is queued to judge it for {job.dataset}.")
+            if not options["no_wait"]:
+                follow(job, self.stdout)
 
     def _list(self) -> None:
-        row = "{:<9}{:<8}{:<12}{:<18}{:<14}{}".format
-        self.stdout.write(row("VERSION", "GATE", "DECISION", "TRAINED (UTC)", "COMMIT", "DATASET"))
-        for model in TrainedModel.objects.select_related("dataset").defer("stretches"):
-            gate = "passed" if model.gate_passed else "failed"
-            decision = "in service" if model.in_service else model.decision
-            trained = f"{model.created_at:%Y-%m-%d %H:%M}"
-            self.stdout.write(row(model.pk, gate, decision, trained, model.commit[:12], model.dataset))
+        rows = [
+            (
+                model.pk,
+                ("shadow-only" if model.shadow_only else "passed") if model.gate_passed else "failed",
+                "in service" if model.in_service else model.decision,
+                f"{model.created_at:%Y-%m-%d %H:%M}",
+                model.commit[:12],
+                model.dataset,
+                ("elsewhere" if model.trained_on_id else "elsewhere, on unknown data") if model.submitted else "here",
+            )
+            for model in TrainedModel.objects.select_related("dataset").defer("stretches", "report")
+        ]
+        self.stdout.write(table(("VERSION", "GATE", "DECISION", "MADE (UTC)", "COMMIT", "DATASET", "TRAINED"), rows))
 
     def _pull(self, model: TrainedModel, out: Path) -> None:
         if out.is_dir():

@@ -1,0 +1,89 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from fleet.runs.templatetags.formats import duration
+from fleet.training import selection, services, versions
+from fleet.training.management.arguments import add_dataset, add_overrides
+from fleet.training.models import Dataset, Job
+from fleet.vehicles.management.tables import table
+from vehiclelogger.cli.console import progress_bar
+from vehiclelogger.errors import FleetloopError
+
+
+class Command(BaseCommand):
+    help = "List the datasets, change one's settings, or pull one to train elsewhere."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        actions.add_parser("list", help="list the datasets and their settings")
+
+        change = actions.add_parser("set", help="change a dataset's settings; what is not named stays")
+        add_dataset(change)
+        add_overrides(change, "for every later job")
+        change.add_argument(
+            "--unset", metavar="KEY", action="extend", nargs="+", default=[], help="give a parameter its default again"
+        )
+        change.add_argument(
+            "--train-after",
+            metavar="MINUTES",
+            help=f"the new driving that starts a job, or `{services.DEFAULT_TRIGGER}` for the platform's setting",
+        )
+        change.add_argument(
+            "--hold-out", type=str.lower, choices=Dataset.HoldOut.values, help="what test keeps apart from training"
+        )
+
+        pull = actions.add_parser("pull", help="write a dataset version with its runs into a folder")
+        add_dataset(pull)
+        pull.add_argument("--out", type=Path, required=True, metavar="FOLDER")
+        add_overrides(pull, "in the folder's params.yaml")
+
+    def handle(self, *, action: str, **options: Any) -> None:
+        if action == "list":
+            self._list(list(Dataset.objects.all()))
+            return
+        dataset = services.find_dataset(options["dataset"])
+        if action == "pull":
+            self._pull(dataset, Path(options["out"]), options["overrides"])
+            return
+        services.configure_dataset(
+            dataset=dataset,
+            overrides=_changed(dataset.overrides, options["overrides"], options["unset"]),
+            trigger_minutes=options["train_after"],
+            hold_out=options["hold_out"],
+        )
+        self._list([dataset])
+
+    def _list(self, datasets: list[Dataset]) -> None:
+        header = ("DATASET", "RUNS", "NEW DRIVING", "TRAINS AFTER", "HOLDS OUT", "IN SERVICE", "JOB", "PARAMETERS")
+        rows = [
+            (
+                dataset.name,
+                len(selection.teaching_runs(dataset)),
+                duration(selection.new_minutes(dataset) * 60),
+                duration(selection.trigger_minutes(dataset) * 60),
+                dataset.hold_out,
+                dataset.model_in_service_id,
+                dataset.jobs.filter(state__in=Job.ACTIVE).values_list("pk", flat=True).first(),
+                " ".join(dataset.overrides),
+            )
+            for dataset in datasets
+        ]
+        self.stdout.write(table(header, rows))
+
+    def _pull(self, dataset: Dataset, out: Path, overrides: list[str]) -> None:
+        with progress_bar("Fetching") as update:
+            version = versions.pull(
+                dataset=dataset, out=out, overrides=overrides, report=lambda done, total, _: update(done, total)
+            )
+        self.stdout.write(f"Version {version.commit[:12]} of {dataset} is in {out}.")
+        self.stdout.write("Run `dvc repro` there, on any machine, and then here: fleetloop model submit model.bundle")
+
+
+def _changed(current: list[str], added: list[str], removed: list[str]) -> list[str]:
+    by_key = {override.partition("=")[0].strip(): override for override in (*current, *added)}
+    if unknown := [key for key in removed if key not in by_key]:
+        raise FleetloopError(f"The dataset does not set {unknown[0]!r}. `fleetloop dataset list` shows what it sets.")
+    return [override for key, override in by_key.items() if key not in removed]

@@ -1,0 +1,99 @@
+"""Dataset versions that leave the platform, and the models that come back."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from django.db import transaction
+
+from fleet.storage import s3, store
+from fleet.training import jobs, selection
+from fleet.training.models import Dataset, Job, Version
+from pipelines.datasets.files import PULLED_FOLDERS, FromStore
+from pipelines.datasets.spec import forward_camera
+from pipelines.datasets.version import DATASET_FILE
+from pipelines.params import Params
+from pipelines.progress import Report
+from pipelines.repository import Checkout, code_version
+from pipelines.store import model_file_key
+from vehiclelogger.driving.bundle import Bundle, BundleManifest
+from vehiclelogger.driving.preprocess import same_shape
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.files import make_folder, sha256_of
+from vehiclelogger.runs.manifest import Document, Manifest
+
+
+class Submission(Document):
+    """A bundle that was trained elsewhere and lies in the store."""
+
+    key: str
+    sha256: str
+    lineage: dict[str, str]
+    """The bundle's own word."""
+
+    def claimed_version(self, dataset: Dataset) -> Version | None:
+        return dataset.versions.filter(sha256=self.lineage.get("dataset_sha256", "")).first()
+
+
+def newest_commit(dataset: Dataset) -> str | None:
+    return dataset.trained_models.values_list("commit", flat=True).first()
+
+
+def record(dataset: Dataset, checkout: Checkout, commit: str) -> Version:
+    sha256 = sha256_of(checkout.folder / DATASET_FILE)
+    return dataset.versions.get_or_create(sha256=sha256, defaults={"commit": commit})[0]
+
+
+def pull(*, dataset: Dataset, out: Path, overrides: Sequence[str], report: Report) -> Version:
+    """Make a version of the dataset as it stands, and lay it out with its runs. Asking again resumes."""
+    params = Params.load([*dataset.overrides, *overrides])
+    if out.exists() and not (out.is_dir() and {path.name for path in out.iterdir()} <= set(PULLED_FOLDERS)):
+        raise FleetloopError(f"{out} is already there. Give --out a new or empty folder.")
+    make_folder(out)
+    version = selection.make_version(dataset, selection.teaching_runs(dataset))
+    FromStore(out).pull(version, report)
+    with tempfile.TemporaryDirectory() as scratch:
+        checkout = Checkout(Path(scratch), store())
+        checkout.open(newest_commit(dataset))
+        checkout.write(version, params)
+        commit = checkout.commit(f"Pull {version.name} with {len(version.runs)} runs\n\nCode: {code_version()}")
+        recorded = record(dataset, checkout, commit)
+        shutil.copytree(checkout.folder, out, dirs_exist_ok=True)
+    return recorded
+
+
+def submit(*, dataset: Dataset, path: Path) -> Job:
+    """Queue a job that takes a bundle through the gate. Nothing is stored unless it runs and fits the dataset."""
+    from vehiclelogger.driving.runtime import Pilot  # Only this needs ONNX Runtime.
+
+    bundle = Bundle.open(path)
+    Pilot(bundle).verify()
+    runs = selection.teaching_runs(dataset)
+    selection.plan_splits(dataset, runs)
+    _check_fit(bundle.manifest, runs[0].header.manifest, dataset)
+    _refuse_if_busy(dataset)
+    sha256 = sha256_of(path)
+    submission = Submission(key=model_file_key(sha256, ".bundle"), sha256=sha256, lineage=bundle.manifest.lineage)
+    s3().upload_file(str(path), store().bucket, submission.key)
+    with transaction.atomic():
+        _refuse_if_busy(dataset := jobs.lock(dataset))
+        return jobs.queue(dataset, submission=submission.model_dump())
+
+
+def _refuse_if_busy(dataset: Dataset) -> None:
+    if job := dataset.jobs.filter(state__in=Job.ACTIVE).first():
+        raise FleetloopError(
+            f"{job} is {job.state} for {dataset}. Submit when it has ended, or stop it: fleetloop cancel {job.pk}"
+        )
+
+
+def _check_fit(model: BundleManifest, run: Manifest, dataset: Dataset) -> None:
+    camera, unit = forward_camera(run), run.vehicle.steering_unit
+    if not same_shape(model.camera, camera.width, camera.height):
+        fault = f"is for {model.camera.width}x{model.camera.height} frames, not {camera.width}x{camera.height}"
+    elif not any((output.name, output.unit) == ("steering", unit) for output in model.outputs):
+        fault = f"gives no steering in the unit {unit}"
+    else:
+        return
+    raise FleetloopError(f"The model {fault}, so it does not fit {dataset}. Train on `fleetloop dataset pull`'s runs.")
