@@ -22,6 +22,7 @@ DEMO_OVERRIDES = (
     "train.learning_rate=0.002",
     "train.turn_gain=6.5",
     "train.slide_gain=2",
+    "evaluate.simulator_s=120",
 )
 """A small model that learns the simulator's roads in under a minute. The gains suit that car's wide lens."""
 
@@ -64,6 +65,15 @@ class TrainParams(_Section):
 
 class EvaluateParams(_Section):
     min_frames: Annotated[int, Field(ge=1)]
+    max_test_s: Annotated[float, Field(ge=30)]
+    simulator_s: Annotated[float, Field(ge=60, le=36_000)]
+    max_error_share: Annotated[float, Field(gt=0, le=1)]
+    min_correction: _Share
+    min_resimulated_autonomy: _Share
+    min_simulator_autonomy: _Share
+    max_step_ms: Annotated[float, Field(gt=0)]
+    max_size_mb: Annotated[float, Field(gt=0)]
+    max_regression: Annotated[float, Field(ge=0)]
 
 
 class Params(_Section):

@@ -100,9 +100,9 @@ def _export(job: _Job) -> None:
 def _evaluate(job: _Job) -> None:
     from pipelines.gate import judge
 
-    report = judge(
-        Bundle.open(job.made(outputs.BUNDLE)), job.dataset, job.params.evaluate, FromStore(job.checkout), job.report
-    )
+    bundle, fetch = Bundle.open(job.made(outputs.BUNDLE)), FromStore(job.checkout)
+    in_service = Bundle.open(fetch.bundle(job.dataset.in_service)) if job.dataset.in_service else None
+    report = judge(bundle, job.dataset, job.params.evaluate, fetch, job.report, in_service)
     save_document(report, job.checkout / outputs.GATE_REPORT)
 
 

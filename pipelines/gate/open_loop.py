@@ -1,0 +1,72 @@
+"""How near the model's steering is to the driver's, overall and by slice."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.gate.drivers import Model
+from pipelines.gate.findings import found, not_run
+from pipelines.gate.intervals import Estimate, figures, intervals, rms
+from pipelines.gate.watching import Followed
+from pipelines.outputs import Check, Slice, SliceKind
+from pipelines.params import EvaluateParams
+
+NAME = "open_loop"
+
+Rows = NDArray[np.bool_]
+
+_TURNING = 0.1
+_SLOW_KMH, _FAST_KMH = 30, 70
+
+
+def check(model: Model, own: Followed, in_service: Followed | None, params: EvaluateParams) -> Check:
+    if (frames := len(own.driven)) < params.min_frames:
+        return not_run(
+            NAME, f"The test split has {frames} labelled frames, and at least {params.min_frames} are needed."
+        )
+    if not own.driven.any():
+        return not_run(NAME, "The driver never steers in the test split, so no model could beat going straight.")
+
+    def measured(rows: Rows) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
+        theirs = {"rmse": rms(in_service.errors[rows], own.stretch[rows])} if in_service else {}
+        return estimates(model, own, rows), theirs
+
+    ours, theirs = measured(np.ones(frames, np.bool_))
+    best_trivial = min(ours[f"{name}_rmse"].value for name in model.trivial)
+    passed = ours["rmse"].value <= params.max_error_share * best_trivial
+    summary = (
+        f"Over {frames:,} test frames the steering error (RMSE, {model.unit}) is {ours['rmse']}. Always going straight "
+        f"gives {ours['straight_rmse'].value:.3f} and a blanked camera {ours['blanked_rmse'].value:.3f}"
+        + ("." if passed else f"; a model needs at most {params.max_error_share:.0%} of the lower.")
+    )
+    parts = tuple(
+        Slice(kind=kind, name=name, figures=figures(part), intervals=intervals(part), in_service=figures(other))
+        for kind, name, rows in slices(own)
+        for part, other in [measured(rows)]
+    )
+    return found(NAME, passed, summary, ours, theirs).model_copy(update={"slices": parts})
+
+
+def estimates(model: Model, followed: Followed, rows: Rows) -> dict[str, Estimate]:
+    stretch, driven = followed.stretch[rows], followed.driven[rows]
+    trivial = {f"{name}_rmse": rms(steering - driven, stretch) for name, steering in model.trivial.items()}
+    return {"rmse": rms(followed.errors[rows], stretch), **trivial, "frames": Estimate(len(driven))}
+
+
+def slices(followed: Followed) -> Iterator[tuple[SliceKind, str, Rows]]:
+    """Those that hold any frame."""
+    clips, driven, kmh = followed.clips, followed.driven, followed.speed_mps * 3.6
+    parts: list[tuple[SliceKind, str, Rows]] = [
+        ("turns", "straight", np.abs(driven) <= _TURNING),
+        ("turns", "left", driven > _TURNING),
+        ("turns", "right", driven < -_TURNING),
+        ("speed", f"under {_SLOW_KMH} km/h", kmh < _SLOW_KMH),
+        ("speed", f"{_SLOW_KMH} to {_FAST_KMH} km/h", (kmh >= _SLOW_KMH) & (kmh <= _FAST_KMH)),
+        ("speed", f"over {_FAST_KMH} km/h", kmh > _FAST_KMH),
+    ]
+    for vehicle in sorted({clip.vehicle for clip in clips if clip.vehicle}):
+        parts.append(("vehicle", vehicle, np.array([clip.vehicle == vehicle for clip in clips])[followed.clip_index]))
+    for tag in sorted({tag for clip in clips for tag in clip.run.tags}):
+        parts.append(("tag", tag, np.array([tag in clip.run.tags for clip in clips])[followed.clip_index]))
+    return (part for part in parts if part[2].any())

@@ -1,0 +1,52 @@
+"""Lets a model of the simulated car drive roads that it has never seen."""
+
+from collections.abc import Sequence
+
+from pipelines.gate.clips import Clip
+from pipelines.gate.closed_loop import verdict
+from pipelines.gate.drivers import Model
+from pipelines.gate.findings import not_run
+from pipelines.outputs import SIMULATOR, Check
+from pipelines.params import EvaluateParams
+from vehiclelogger.sim import DrivingScore, Pinhole, closed_loop, simulated_profile
+from vehiclelogger.sim.scoring import score_steering
+from vehiclelogger.sim.world import STEP_S, World
+
+# Far from any seed that a person would type to record a drive.
+ROADS = tuple(range(3_141_592_653, 3_141_592_657))
+
+
+def check(model: Model, in_service: Model | None, clips: Sequence[Clip], params: EvaluateParams) -> Check:
+    camera = next(filter(None, map(_simulated_camera, clips)), None)
+    if camera is None:
+        return not_run(SIMULATOR, "The test runs are not of the simulated car.")
+    seconds = params.simulator_s / len(ROADS)
+    own, theirs = (
+        [_drive(each, camera, road, seconds) for road in ROADS] if each else None for each in (model, in_service)
+    )
+    assert own is not None
+    trivial = {name: [_hold(steering, road, seconds) for road in ROADS] for name, steering in model.trivial.items()}
+    return verdict(SIMULATOR, "on unseen simulated roads", own, trivial, theirs, params.min_simulator_autonomy)
+
+
+def _simulated_camera(clip: Clip) -> Pinhole | None:
+    manifest = clip.run.header.manifest
+    if not (manifest.simulated and manifest.vehicle.model == simulated_profile().describe().model and clip.rig):
+        return None
+    lens, mounting = clip.rig.camera.intrinsics, clip.rig.camera.mounting
+    return mounting and Pinhole((lens.width, lens.height), mounting)
+
+
+def _drive(model: Model, camera: Pinhole, road: int, seconds: float) -> DrivingScore:
+    driver, rate_hz = model.driver(SIMULATOR), min(model.bundle.manifest.rate_hz, 1 / STEP_S)
+    return closed_loop(
+        lambda time_ns, frame: driver(time_ns, lambda: frame),
+        seed=road,
+        seconds=seconds,
+        rate_hz=rate_hz,
+        camera=camera,
+    )
+
+
+def _hold(steering: float, road: int, seconds: float) -> DrivingScore:
+    return score_steering(lambda _: steering, World(road, gusts=False), seconds)
