@@ -60,8 +60,16 @@ class Preprocessor:
                 "another shape. Set the camera to the same aspect ratio, or train a model on this camera's runs."
             )
         rows = slice(int(band.top * frame.height), int(np.ceil(band.bottom * frame.height)))
-        pixels = to_rgb(frame, self._reformatter)[rows]
-        return np.asarray(cv2.resize(pixels, (band.width, band.height), interpolation=cv2.INTER_AREA), np.uint8)
+        return _shrink(to_rgb(frame, self._reformatter)[rows], band.width, band.height)
+
+
+def _shrink(pixels: Pixels, width: int, height: int) -> Pixels:
+    """By area. OpenCV halves several times as fast as it scales by any other factor, so halving goes first."""
+    rows, columns, _ = pixels.shape
+    halves = rows % 2 == columns % 2 == 0 and rows >= 4 * height and columns >= 4 * width
+    size = (columns // 2, rows // 2) if halves else (width, height)
+    smaller = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
+    return _shrink(smaller, width, height) if halves else smaller
 
 
 def longest_pause_ns(rate_hz: float) -> int:

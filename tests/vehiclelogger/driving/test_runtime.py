@@ -1,14 +1,16 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import onnx
 import pytest
 
 from tests.support.bundles import make_bundle
 from tests.support.runs import make_run, steering_at
-from vehiclelogger.driving.preprocess import Ticker
+from vehiclelogger.driving.preprocess import Preprocessing, Preprocessor, Ticker
 from vehiclelogger.driving.runtime import Pilot, predict_run
 from vehiclelogger.errors import FleetloopError
+from vehiclelogger.runs.manifest import Camera
 from vehiclelogger.runs.video import from_rgb
 from vehiclelogger.units import NS_PER_MS, NS_PER_S
 
@@ -70,3 +72,11 @@ def test_a_graph_cannot_read_weights_from_a_file(tmp_path, monkeypatch):
     onnx.save(onnx.load_from_string(bundle.head), "h.onnx", save_as_external_data=True, location="w", size_threshold=0)
     with pytest.raises(FleetloopError, match="cannot run"):
         Pilot(replace(bundle, head=(tmp_path / "h.onnx").read_bytes()))
+
+
+@pytest.mark.parametrize(("width", "height"), [(640, 480), (1920, 1080), (642, 481)])
+def test_a_frame_is_scaled_by_area_whatever_its_size(width, height):
+    pixels = cv2.resize(np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8), (width, height))
+    preprocess = Preprocessor(Preprocessing(top=0, bottom=1, width=160, height=64), Camera(width=width, height=height))
+    exact = cv2.resize(pixels.astype(np.float32), (160, 64), interpolation=cv2.INTER_AREA)
+    assert np.abs(preprocess(from_rgb(pixels)) - exact).mean() < 0.6
