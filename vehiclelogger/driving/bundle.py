@@ -18,6 +18,10 @@ from vehiclelogger.runs.manifest import Camera, Document, Name, Text
 
 FORMAT_VERSION = 1
 MAX_BUNDLE_BYTES = 2**30
+FLOAT_TOLERANCE = 1e-3
+"""Far above the rounding that differs between processors, and far below what a driver would feel."""
+MAX_TOLERANCE = 0.05
+"""For INT8, where a rounding that differs moves a value by a whole step."""
 
 PIXELS, FEATURES = "pixels", "features"
 """The names of the encoder's input and of the head's."""
@@ -52,6 +56,8 @@ class BundleManifest(ModelSpec):
     format_version: Literal[1] = 1
     expected: Annotated[tuple[dict[Name, float], ...], Field(min_length=1, max_length=1024)]
     """The outputs after each sample picture, given a tick apart from a reset."""
+    tolerance: Annotated[float, Field(ge=0, le=MAX_TOLERANCE)] = FLOAT_TOLERANCE
+    """By how much another processor's outputs may differ from those."""
     lineage: dict[Name, Text] = {}
 
     @model_validator(mode="after")

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,13 +10,11 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from vehiclelogger.driving.bundle import FEATURES, PIXELS, Bundle
+from vehiclelogger.driving.bundle import FEATURES, FLOAT_TOLERANCE, PIXELS, Bundle
 from vehiclelogger.driving.preprocess import Pixels, Preprocessor, Ticker
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.reader import Run
 
-# Far above the rounding that differs between processors, and far below what a driver would feel.
-_SAMPLE_TOLERANCE = 1e-3
 _LOG_ONLY_FATAL = 4
 
 
@@ -31,7 +28,7 @@ class Pilot:
             self._encoder, self._head = _session(bundle.encoder, threads), _session(bundle.head, threads)
         self._preprocess = Preprocessor(manifest.preprocessing, manifest.camera)
         self._names = [output.name for output in manifest.outputs]
-        self._features: deque[NDArray[np.float32]] = deque(maxlen=manifest.history)
+        self._features: NDArray[np.float32] | None = None
         self._outputs: dict[str, float] = {}
         self._ticker = Ticker(manifest.rate_hz)
 
@@ -41,15 +38,15 @@ class Pilot:
         return self.bundle.manifest.camera.name
 
     def reset(self) -> None:
-        self._features.clear()
+        self._features = None
         self._ticker = Ticker(self.bundle.manifest.rate_hz)
 
     def step(self, time_ns: int, frame: av.VideoFrame) -> dict[str, float]:
         """The outputs by name. Call it for every frame: between the model's ticks it repeats the last ones."""
         if self._ticker.follows_gap(time_ns):
             self.reset()
-        if self._ticker.ticks(time_ns) or not self._features:
-            self._outputs = self._tick(self._preprocess(frame))
+        if self._ticker.ticks(time_ns) or self._features is None:
+            self._outputs = self.tick(self._preprocess(frame))
         return dict(self._outputs)
 
     def follow(self, run: Run, *span_ns: int) -> Iterator[tuple[int, dict[str, float]]]:
@@ -60,11 +57,12 @@ class Pilot:
 
     def verify(self) -> None:
         """Check that this machine computes what training did. It leaves the pilot reset."""
+        manifest = self.bundle.manifest
         self.reset()
         try:
-            for pixels, expected in zip(self.bundle.samples, self.bundle.manifest.expected, strict=True):
-                for name, value in self._tick(pixels).items():
-                    if not math.isclose(value, expected[name], rel_tol=_SAMPLE_TOLERANCE, abs_tol=_SAMPLE_TOLERANCE):
+            for pixels, expected in zip(self.bundle.samples, manifest.expected, strict=True):
+                for name, value in self.tick(pixels).items():
+                    if not math.isclose(value, expected[name], rel_tol=FLOAT_TOLERANCE, abs_tol=manifest.tolerance):
                         raise FleetloopError(
                             f"The model gives {name} {value:.4f} for a sample that should give {expected[name]:.4f}. "
                             "Export it again, or upgrade ONNX Runtime."
@@ -72,12 +70,16 @@ class Pilot:
         finally:
             self.reset()
 
-    def _tick(self, pixels: Pixels) -> dict[str, float]:
+    def tick(self, pixels: Pixels) -> dict[str, float]:
+        """The outputs after one more preprocessed picture."""
         with _running():
             (features,) = self._encoder.run(None, {PIXELS: pixels[np.newaxis]})
-            # With no past, the first picture stands in for it.
-            self._features.extend([features] * (1 if self._features else self.bundle.manifest.history))
-            values = self._head.run(self._names, {FEATURES: np.stack(self._features, axis=1)})
+            newest = features[:, np.newaxis]
+            if self._features is None:  # With no past, the first picture stands in for it.
+                self._features = newest.repeat(self.bundle.manifest.history, axis=1)
+            else:
+                self._features = np.concatenate([self._features[:, 1:], newest], axis=1)
+            values = self._head.run(self._names, {FEATURES: self._features})
             return {name: float(value.item()) for name, value in zip(self._names, values, strict=True)}
 
 
