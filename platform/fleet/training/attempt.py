@@ -49,7 +49,7 @@ class Result(BaseModel):
     bundle_key: str
     bundle_sha256: str
     bundle_size: int
-    report: outputs.GateReport
+    report: str
     compared_with_id: int | None
     route: RouteOverlap
     trained_on_id: int | None
@@ -147,7 +147,7 @@ def _store(job: Job, checkout: Checkout, version: DatasetVersion, submission: Su
         bundle_key=key,
         bundle_sha256=sha256,
         bundle_size=bundle.stat().st_size,
-        report=report,
+        report=report.model_dump_json(),
         compared_with_id=version.in_service.version if version.in_service and report.in_service_sha256 else None,
         route=tracks.route_overlap(version),
         trained_on_id=trained_on.pk if trained_on else None,
@@ -165,11 +165,11 @@ def _upload(path: Path) -> tuple[str, str]:
 
 def _publish(lease: Lease, result: Result) -> None:
     """This needs only the store, so an MLflow that is down does not cost the training."""
-    job = lease.job
+    job, report = lease.job, outputs.GateReport.model_validate_json(result.report)
     lease.update(progress=0.5)
     tracker = registry.tracker(job.dataset)
     job.refresh_from_db(fields=["curve"])
-    gate = {f"gate.{name}": [(0, value)] for name, value in result.report.metrics.items()}
+    gate = {f"gate.{name}": [(0, value)] for name, value in report.metrics.items()}
     tracker.log_curve(job.mlflow_run, job.curve | gate)
     with _scratch(job) as scratch:
         s3().download_file(store().bucket, result.bundle_key, str(scratch / outputs.BUNDLE))
@@ -178,8 +178,8 @@ def _publish(lease: Lease, result: Result) -> None:
         "dataset_commit": result.commit,
         "code_version": result.code_version,
         "bundle_sha256": result.bundle_sha256,
-        "gate_passed": str(result.report.passed).lower(),
-        "shadow_only": str(result.report.shadow_only).lower(),
+        "gate_passed": str(report.passed).lower(),
+        "shadow_only": str(report.shadow_only).lower(),
         "submitted": str(bool(job.submission)).lower(),
         "trained_on": Version.objects.get(pk=result.trained_on_id).commit if result.trained_on_id else "unknown",
         "job": str(job.pk),
@@ -191,8 +191,8 @@ def _publish(lease: Lease, result: Result) -> None:
         TrainedModel.objects.create(
             dataset=job.dataset,
             job=job,
-            gate_passed=result.report.passed,
-            shadow_only=result.report.shadow_only,
+            gate_passed=report.passed,
+            shadow_only=report.shadow_only,
             submitted=bool(job.submission),
             mlflow_run=job.mlflow_run,
             mlflow_version=mlflow_version,

@@ -152,7 +152,8 @@ class TrainedModel(models.Model):
     gate_passed = models.BooleanField()
     shadow_only = models.BooleanField(default=True)
     """The gate had no closed-loop result."""
-    report = models.JSONField(default=dict, blank=True)
+    report = models.TextField(blank=True)
+    """The gate's JSON. As text, because PostgreSQL's JSON would put the figures in another order."""
     compared_with = models.ForeignKey("self", null=True, blank=True, on_delete=models.PROTECT, related_name="+")
     """The model in service, whose figures the report gives beside this one's."""
     route = models.JSONField(null=True, blank=True)
@@ -197,7 +198,7 @@ class TrainedModel(models.Model):
 
     @property
     def gate(self) -> GateReport:
-        return GateReport.model_validate(self.report)
+        return GateReport.model_validate_json(self.report)
 
     @property
     def route_overlap(self) -> RouteOverlap | None:

@@ -102,7 +102,7 @@ def add_model(dataset):
             bundle_size=len(content),
             gate_passed=passed,
             shadow_only=report.shadow_only,
-            report=report.model_dump(),
+            report=report.model_dump_json(),
             commit="c" * 40,
             stretches={str(run.pk): [{"start_ns": 0, "end_ns": 10**10, "split": "test"}] for run in Run.objects.all()},
             **fields,

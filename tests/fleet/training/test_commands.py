@@ -84,10 +84,10 @@ def test_the_report_gives_intervals_slices_the_model_in_service_and_the_limit_to
     call_command("model", "show", str(compared_model.pk))
     rival = f"model {compared_model.compared_with_id}"
     assert [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()[1:]] == [
-        "passed It is close.",
+        "passed open_loop: It is close.",
         f"rmse 0.0512 (95%: 0.04 to 0.06) {rival}: 0.08",
         f"rmse, vehicle: <u>van 0.07 {rival}: 0.09",
-        "not run No calibration.",
+        "not run resimulation: No calibration.",
         "Test route: Training has seen 25% of the test route's 2.0 km.",
         report.SHADOW_ONLY,
     ]

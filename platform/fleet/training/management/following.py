@@ -44,14 +44,15 @@ def report_lines(model: TrainedModel) -> list[str]:
 
 
 def _check_lines(check: Check, rival: str) -> list[str]:
-    """The summary gives the main figures; those with an interval or a rival follow, and each slice's first."""
-    rows = [(figure.name, figure) for figure in report.figures(check) if figure.interval or figure.in_service]
+    """The summary has the rest, so only the first figure is set out: overall and in each slice."""
+    rows = [(figure.name, figure) for figure in report.figures(check)[:1] if figure.interval or figure.in_service]
     rows += [(f"{f.name}, {part.kind}: {part.name}", f) for part in check.slices for f in report.figures(part)[:1]]
-    lines = [f"  {check.outcome:<9}{check.summary}"]
+    lines = [f"  {check.outcome:<9}{check.name}: {check.summary}"]
+    width = max((len(label) for label, _ in rows), default=0)
     for label, figure in rows:
         interval = f"(95%: {figure.interval})" if figure.interval else ""
         other = f"{rival}: {figure.in_service}" if figure.in_service else ""
-        lines.append(f"{'':13}{label:<36} {figure.value:>8}  {interval:<26}{other}".rstrip())
+        lines.append(f"{'':13}{label:<{width}} {figure.value:>8}  {interval:<26}{other}".rstrip())
     return lines
 
 

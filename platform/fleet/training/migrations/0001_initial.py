@@ -111,7 +111,7 @@ class Migration(migrations.Migration):
                 ("bundle_size", models.PositiveBigIntegerField()),
                 ("gate_passed", models.BooleanField()),
                 ("shadow_only", models.BooleanField(default=True)),
-                ("report", models.JSONField(blank=True, default=dict)),
+                ("report", models.TextField(blank=True)),
                 ("route", models.JSONField(blank=True, null=True)),
                 ("commit", models.CharField(blank=True, max_length=40)),
                 ("submitted", models.BooleanField(default=False)),
