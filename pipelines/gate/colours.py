@@ -19,7 +19,8 @@ from pipelines.outputs import Check
 from vehiclelogger.runs.video import from_rgb
 
 NAME = "colours"
-CLIP_S, MOST_S = 10.0, 60.0
+# Colour matters on some stretches and not on others, so many short clips tell more than a few long ones.
+CLIP_S, MOST_S = 5.0, 120.0
 
 # A model that hardly heeds colour is the same either way, give or take this share of its error.
 _INDIFFERENCE = 0.02
@@ -35,6 +36,8 @@ def check(model: Model, training: Sequence[Clip]) -> Check:
         return not_run(NAME, "The dataset has too little training driving to try other colours on.")
     if np.allclose(recorded.steered, swapped.steered, rtol=0, atol=1e-6):
         return not_run(NAME, "Swapping red and blue changes nothing: the camera or the model is colour-blind.")
+    if min(np.square(followed.errors).sum() for followed in (recorded, swapped)) >= np.square(recorded.driven).sum():
+        return not_run(NAME, "In neither order of colours does the model beat going straight on its training frames.")
     wrong = share.below(1 - _INDIFFERENCE)
     summary = f"With red and blue swapped, its error on frames that it learnt from is {share} times as large" + (
         ", so it learnt BGR and the car gives it RGB. Train it on RGB." if wrong else "."
