@@ -29,10 +29,18 @@ def _parser() -> argparse.ArgumentParser:
         help="runs that choose the best epoch (default: a tenth of the training runs)",
     )
     train.add_argument("--out", type=Path, required=True, metavar="BUNDLE", help="the file to write")
-    train.add_argument("--recipe", metavar="NAME", help="the family of model (default: steering)")
+    train.add_argument("--recipe", metavar="NAME", help="the family of model, or a Python file (default: steering)")
     train.add_argument(
         "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="a parameter, such as train.epochs=3"
     )
+
+    about = "Draw where in a frame a model looks, by Grad-CAM."
+    explain = commands.add_parser("gradcam", help=about, description=about)
+    explain.add_argument("bundle", type=Path)
+    explain.add_argument("run", type=Path)
+    explain.add_argument("--at", type=float, required=True, metavar="SECONDS", help="the frame's time in the run")
+    explain.add_argument("--output", metavar="NAME", help="the model's output to explain (default: its first)")
+    explain.add_argument("--out", type=Path, required=True, metavar="PNG", help="the picture to write")
 
     about = "Run one stage in a checkout of a dataset version, as `dvc repro` does."
     commands.add_parser("stage", help=about, description=about).add_argument("name", choices=STAGES)
@@ -44,6 +52,10 @@ def _run(arguments: argparse.Namespace) -> None:
         from pipelines.stages import run_stage
 
         run_stage(arguments.name, Path.cwd())
+    elif arguments.command == "gradcam":
+        from pipelines.gradcam import draw
+
+        say(draw(arguments.bundle, arguments.run, arguments.at, arguments.output, arguments.out))
     else:
         from pipelines.local import train_locally
         from pipelines.params import Params

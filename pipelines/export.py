@@ -4,13 +4,11 @@ import io
 import warnings
 from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pipelines.params import TrainParams
 from pipelines.prepare import Prepared
-from pipelines.recipes import load_recipe
 from pipelines.training.network import Network, to_pictures
 from vehiclelogger import __version__
 from vehiclelogger.driving.bundle import FEATURES, PIXELS, Bundle, BundleManifest
@@ -32,14 +30,13 @@ class _Graph(nn.Module):
 @torch.no_grad()
 def export(prepared: Prepared, params: TrainParams, weights: dict[str, Tensor], lineage: dict[str, str]) -> Bundle:
     spec = prepared.spec
-    height, width, _ = spec.preprocessing.shape
     # The trained weights replace all others, so there is nothing to download.
-    network = Network(load_recipe(spec.recipe), params.model_copy(update={"weights": None}), height, width)
+    network = Network(prepared.recipe, params.model_copy(update={"weights": None}), spec)
     network.load_state_dict(weights)
     encoder = _Graph(network, lambda pixels: (network.encode(to_pictures(pixels)),)).eval()
     head = _Graph(network, lambda features: network.head(features).unbind(1)).eval()
 
-    samples = prepared.train.pictures(np.linspace(0, len(prepared.train) - 1, _SAMPLES, dtype=np.int64))[:, -1]
+    samples = prepared.train.spread(_SAMPLES)
     pixels = torch.from_numpy(samples)
     windows = (torch.arange(_SAMPLES)[:, None] + torch.arange(1 - spec.history, 1)).clamp(min=0)
     features = encoder(pixels)[0][windows]

@@ -1,5 +1,6 @@
 """Training from folders on this machine, with no platform, store or DVC."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from pipelines.progress import Report
 from pipelines.recipes import load_recipe
 from vehiclelogger.cli.console import progress_bar, say
 from vehiclelogger.errors import FleetloopError
-from vehiclelogger.files import make_folder
+from vehiclelogger.files import make_folder, write_atomically
 from vehiclelogger.runs.reader import Run
 from vehiclelogger.units import NS_PER_S
 
@@ -26,25 +27,29 @@ def train_locally(training: Sequence[Path], validation: Sequence[Path], out: Pat
         raise FleetloopError(f"{out} is a folder. Give --out a file's name, such as {out / 'model.bundle'}.")
     train_runs, validation_runs = ([Run.open(folder) for folder in folders] for folders in (training, validation))
     if {run.manifest.drive_id for run in train_runs} & {run.manifest.drive_id for run in validation_runs}:
-        say("A drive is in both --train and --validate, so the validation error will flatter the model.")
+        _tell("A drive is in both --train and --validate, so the validation error will flatter the model.")
     with _reporting("Preparing") as report:
         dataset, fetch = local_dataset(train_runs, validation_runs), FromFolders([*train_runs, *validation_runs])
         prepared = prepare(dataset, recipe, params.prepare, fetch, report)
+    make_folder(out.parent)
     for sentence in prepared.left_out:
-        say(f"Left out: {sentence}")
+        _tell(f"Left out: {sentence}")
     if validation_runs and not len(prepared.validation):
         raise FleetloopError("The runs of --validate have no labelled frame. Give others, or leave --validate out.")
-    make_folder(out.parent)
-    say(f"Training on {len(prepared.train):,} frames and validating on {len(prepared.validation):,}.")
+    _tell(f"Training on {len(prepared.train):,} frames and validating on {len(prepared.validation):,}.")
 
     # torch takes seconds to load, so whatever can be refused without it comes first.
+    from safetensors.torch import save
+
     from pipelines.export import export
     from pipelines.train import train
 
     with _reporting("Training") as report:
         trained = train(prepared, params.train, report)
-    export(prepared, params.train, trained.weights, {"dataset_sha256": prepared.train.digest()}).save(out)
-    say(f"Wrote {out} ({_words(trained.metrics)}).")
+    if _leads():
+        export(prepared, params.train, trained.weights, {"dataset_sha256": prepared.train.digest()}).save(out)
+        write_atomically(out.with_name(f"{out.name}.safetensors"), save(trained.weights))
+        say(f"Wrote {out} ({_words(trained.metrics)}).")
 
 
 def local_dataset(training: Sequence[Run], validation: Sequence[Run]) -> DatasetVersion:
@@ -74,8 +79,21 @@ def _whole(split: Split) -> tuple[Stretch, ...]:
     return (Stretch(start_ns=0, end_ns=OPEN_END_NS, split=split),)
 
 
+def _leads() -> bool:
+    """Of the processes that torchrun starts, the first speaks and writes for all."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+def _tell(text: str) -> None:
+    if _leads():
+        say(text)
+
+
 @contextmanager
 def _reporting(label: str) -> Iterator[Report]:
+    if not _leads():
+        yield lambda *_: None
+        return
     with progress_bar(label) as update:
 
         def report(done: int, total: int, metrics: dict[str, float]) -> None:
@@ -87,4 +105,5 @@ def _reporting(label: str) -> Iterator[Report]:
 
 
 def _words(metrics: dict[str, float]) -> str:
-    return ", ".join(f"{name.replace('_', ' ')} {value:.3g}" for name, value in metrics.items())
+    """Of the errors, only the first output's."""
+    return ", ".join(f"{name.replace('_', ' ')} {value:.3g}" for name, value in list(metrics.items())[:4])

@@ -8,7 +8,6 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from vehiclelogger.errors import FleetloopError, first_problem
-from vehiclelogger.runs.manifest import Name
 
 DEFAULTS = Path(__file__).with_name("params.yaml")
 
@@ -20,11 +19,9 @@ DEMO_OVERRIDES = (
     "train.frozen_stages=0",
     "train.epochs=8",
     "train.learning_rate=0.002",
-    "train.turn_gain=6.5",
-    "train.slide_gain=2",
     "evaluate.simulator_s=120",
 )
-"""A small model that learns the simulator's roads in under a minute. The gains suit that car's wide lens."""
+"""A small model that learns the simulator's roads in under a minute."""
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Side = Annotated[int, Field(ge=16, le=2048)]
@@ -40,6 +37,12 @@ class PrepareParams(_Section):
     bottom: _Share
     width: _Side
     height: _Side
+    min_speed_mps: Annotated[float, Field(ge=0)]
+    min_change: Annotated[int, Field(ge=0, le=255)]
+    max_jitter_ms: Annotated[float, Field(ge=0)]
+    auto_steering: str | None
+    auto_speed: str | None
+    mix_rigs: bool
 
     def model_post_init(self, context: object) -> None:
         if self.top >= self.bottom:
@@ -53,12 +56,20 @@ class TrainParams(_Section):
     learning_rate: Annotated[float, Field(gt=0, le=1)]
     weight_decay: _Share
     weights: str | None
+    start_from: str | None
     stages: Annotated[int, Field(ge=1, le=4)]
     frozen_stages: Annotated[int, Field(ge=0, le=4)]
     device: Literal["auto", "cpu", "cuda"]
+    bf16: bool
+    balance: Annotated[float, Field(ge=0, le=10)]
     mirror: bool
-    brightness: _Share
+    brightness: Annotated[float, Field(ge=0, le=0.8)]
+    shake: Annotated[float, Field(ge=0, le=0.3)]
+    occlusion: _Share
+    latency_ms: Annotated[float, Field(ge=0, le=250)]
     shift: Annotated[float, Field(ge=0, le=0.3)]
+    sway: _Share
+    centring: Annotated[float, Field(gt=0, le=4)]
     turn_gain: Annotated[float, Field(ge=0)]
     slide_gain: Annotated[float, Field(ge=0)]
 
@@ -77,7 +88,7 @@ class EvaluateParams(_Section):
 
 
 class Params(_Section):
-    recipe: Name
+    recipe: str
     prepare: PrepareParams
     train: TrainParams
     evaluate: EvaluateParams

@@ -1,4 +1,4 @@
-recipe: steering
+recipe: steering     # a recipe's name, or the path of a Python file that holds one
 
 prepare:
   rate_hz: 20        # frames a second that the model sees, in training and in the car
@@ -6,22 +6,36 @@ prepare:
   bottom: 1.0
   width: 160         # the size to which that band is scaled
   height: 64
+  min_speed_mps: 0.3 # a slower car is at a standstill
+  min_change: 2      # a picture that differs nowhere from the last by so many levels of 255 repeats it
+  max_jitter_ms: 25  # a clock that fits worse than this is bad
+  auto_steering: null  # a stream or MESSAGE.SIGNAL that is not 0 while a model or lane keeping steers
+  auto_speed: null     # the same for cruise control
+  mix_rigs: false    # redraw and relabel every run for the first one's camera and car
 
 train:
   seed: 0
   epochs: null       # null: more for minutes of driving, fewer for hours
-  batch_size: 32
+  batch_size: 48     # frames in a step, over all its clips and devices
   learning_rate: 0.001
   weight_decay: 0.05
   weights: timm/resnet18.a1_in1k   # a model hub's name, a .safetensors file, or null for random weights
+  start_from: null   # the weights.safetensors of an earlier training, to go on from
   stages: 3          # how many of ResNet-18's four stages to use
   frozen_stages: 1   # how many of them keep the weights that they start with
   device: auto       # auto, cpu or cuda
-  mirror: true
-  brightness: 0.4    # the largest change, as a share
-  shift: 0.1         # the largest sideways shift, as a share of the frame's width
-  turn_gain: 1.28    # the steering that answers a shift of the whole view by the frame's width
-  slide_gain: 0.6    # the same for a shift of the bottom edge alone, as when the car is off the lane's centre
+  bf16: true         # mixed precision, where the hardware has it
+  balance: 0.5       # how much more often a frame is drawn for each standard deviation of its steering
+  mirror: false      # also learn from mirrored clips
+  brightness: 0.4    # the largest change of light, as a share
+  shake: 0.08        # the largest move up or down, as a share of the band's height
+  occlusion: 0.4     # the widest patch of clutter, as a share of the frame's width
+  latency_ms: 30     # the most by which a clip's labels are taken early or late
+  shift: 0.1         # the largest sideways shift, as a share of the frame's width; 0 switches the slit model off
+  sway: 0.3          # the largest further turn of a single frame, as a share of that
+  centring: 1.5      # with calibration: how firmly to answer being off the lane's centre
+  turn_gain: 1.28    # without: the steering that answers a shift of the whole view by the frame's width
+  slide_gain: 0.6    # and a shift of the bottom edge alone, as when the car is off the lane's centre
 
 evaluate:
   min_frames: 20     # with fewer test frames the gate does not judge

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.datasets.cache import cached_frames, cached_signal
+from pipelines.datasets.cache import cached_frames
 from pipelines.datasets.files import Fetch
-from pipelines.datasets.samples import FrameFile, Samples
-from pipelines.datasets.spec import forward_camera, lack, settle, title
+from pipelines.datasets.labels import REASONS, Labels, label
+from pipelines.datasets.rigs import Rig
+from pipelines.datasets.samples import FrameFile, Rows, Samples
+from pipelines.datasets.spec import lack, settle, title
 from pipelines.datasets.version import DatasetRun, DatasetVersion, Split
 from pipelines.params import PrepareParams
 from pipelines.progress import Report
@@ -19,7 +21,6 @@ from pipelines.recipes import Recipe
 from vehiclelogger.driving.bundle import ModelSpec
 from vehiclelogger.driving.preprocess import longest_pause_ns
 from vehiclelogger.errors import FleetloopError
-from vehiclelogger.runs.align import values_at
 
 # Test frames are left to the gate, which decodes them as the car would.
 _LEARNING: tuple[Split, ...] = ("train", "validation")
@@ -28,11 +29,14 @@ MIN_TRAINING_SAMPLES = 10
 
 @dataclass(frozen=True)
 class Prepared:
+    recipe: Recipe
     spec: ModelSpec
     train: Samples
     validation: Samples
     left_out: tuple[str, ...]
     """A sentence for each run that gave less than it might have."""
+    frames_left_out: dict[str, int]
+    """How many of all runs' frames have no label, by reason."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +45,14 @@ class _Footage:
 
     run: DatasetRun
     time_ns: NDArray[np.int64]
-    places: NDArray[np.int64]
-    labels: NDArray[np.float64]
+    places: Rows
+    labels: Labels
 
 
 def prepare(dataset: DatasetVersion, recipe: Recipe, params: PrepareParams, fetch: Fetch, report: Report) -> Prepared:
     usable, left_out = [], []
     for run in dataset.runs:
-        if missing := lack(run.header.manifest, recipe.signals):
+        if missing := lack(run.header.manifest, recipe.required_signals):
             left_out.append(f"{title(run.header.manifest)} has no {missing}.")
         else:
             usable.append(run)
@@ -57,65 +61,70 @@ def prepare(dataset: DatasetVersion, recipe: Recipe, params: PrepareParams, fetc
     spec = settle(recipe, params, usable)
 
     runs = [run for run in usable if any(stretch.split in _LEARNING for stretch in run.stretches)]
+    rigs = [Rig.of((usable[0] if params.mix_rigs else run).header) for run in runs]
     files: list[FrameFile] = []
     footage = []
-    for run, own in zip(runs, _decode(runs, spec, fetch, report), strict=True):
-        footage.append(_label(run, own, len(files), recipe, fetch))
+    for run, rig, own in zip(runs, rigs, _decode(runs, rigs, spec, fetch, report), strict=True):
+        time_ns, change, places = _in_order(own, first_file=len(files))
+        labels = label(run, time_ns, change, recipe.targets_of(spec), rig, params, fetch)
+        footage.append(_Footage(run, time_ns, places, labels))
         files += own
-        if unlabelled := np.isnan(footage[-1].labels).any(axis=1).sum():
-            left_out.append(f"{title(run.header.manifest)} has {unlabelled} frames with no label at their time.")
+        if counts := [f"{count:,} frames {REASONS[reason]}" for reason, count in labels.left_out.items() if count]:
+            left_out.append(f"{title(run.header.manifest)} has {', '.join(counts)}.")
     train, validation = (_select(footage, split, tuple(files), spec) for split in _LEARNING)
     if len(train) < MIN_TRAINING_SAMPLES:
         raise _too_little(len(train), recipe, left_out)
-    return Prepared(spec, train, validation, tuple(left_out))
+    totals = {reason: sum(own.labels.left_out[reason] for own in footage) for reason in REASONS}
+    return Prepared(recipe, spec, train, validation, tuple(left_out), totals)
 
 
-def _decode(runs: Sequence[DatasetRun], spec: ModelSpec, fetch: Fetch, report: Report) -> list[list[FrameFile]]:
+def _decode(
+    runs: Sequence[DatasetRun], rigs: Sequence[Rig], spec: ModelSpec, fetch: Fetch, report: Report
+) -> list[list[FrameFile]]:
     videos = [
         (index, file)
         for index, run in enumerate(runs)
         for file in sorted(run.header.manifest.files, key=lambda file: file.path)
-        if file.camera == forward_camera(run.header.manifest).name
+        if file.camera == run.header.manifest.forward_camera
     ]
     frames: list[list[FrameFile]] = [[] for _ in runs]
     report(0, len(videos), {})
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        decoded = pool.map(lambda video: cached_frames(runs[video[0]].header, video[1], spec, fetch), videos)
+        decoded = pool.map(lambda at: cached_frames(runs[at[0]].header, at[1], spec, rigs[at[0]], fetch), videos)
         for done, file in enumerate(decoded):
             frames[videos[done][0]].append(file)
             report(done + 1, len(videos), {})
     return frames
 
 
-def _label(run: DatasetRun, files: Sequence[FrameFile], first_file: int, recipe: Recipe, fetch: Fetch) -> _Footage:
+def _in_order(files: Sequence[FrameFile], first_file: int) -> tuple[NDArray[np.int64], NDArray[np.uint8], Rows]:
+    """The time, the change and the place of each frame."""
     time_ns = np.concatenate([np.empty(0, np.int64), *(file.time_ns for file in files)])
-    places = [(number, row) for number, file in enumerate(files, first_file) for row in range(len(file.time_ns))]
+    change = np.concatenate([np.empty(0, np.uint8), *(file.change for file in files)])
+    counts = np.array([len(file.time_ns) for file in files], np.int64)
+    numbers = np.repeat(np.arange(len(files)), counts)
+    places = np.column_stack([first_file + numbers, np.arange(len(numbers)) - (counts.cumsum() - counts)[numbers]])
     order = np.argsort(time_ns, kind="stable")
-    labels = [values_at(cached_signal(run.header, name, fetch), time_ns[order]) for name in recipe.signals]
-    return _Footage(run, time_ns[order], np.array(places, np.int64).reshape(-1, 2)[order], np.stack(labels, axis=1))
+    return time_ns[order], change[order], places[order]
 
 
 def _select(footage: Sequence[_Footage], split: Split, files: tuple[FrameFile, ...], spec: ModelSpec) -> Samples:
-    windows, labels = [np.empty((0, spec.history, 2), np.int64)], [np.empty((0, len(spec.outputs)))]
+    places, starts, speeds = [np.empty((0, 2), np.int64)], [np.empty(0, bool)], [np.empty(0)]
+    values, rates = [np.empty((0, len(spec.outputs)))], [np.empty((0, len(spec.outputs)))]
     for own in footage:
         for stretch in own.run.stretches:
-            if stretch.split == split:
-                start, end = np.searchsorted(own.time_ns, [stretch.start_ns, stretch.end_ns])
-                rows = start + _histories(own.time_ns[start:end], spec)
-                rows = rows[np.isfinite(own.labels[start:end]).all(axis=1)]
-                windows.append(own.places[rows])
-                labels.append(own.labels[rows[:, -1]])
-    return Samples(files, np.concatenate(windows), np.concatenate(labels).astype(np.float32))
-
-
-def _histories(time_ns: NDArray[np.int64], spec: ModelSpec) -> NDArray[np.int64]:
-    """For each frame, the frames that end with it. As in the car, the first after a gap stands in for its past."""
-    rows = np.arange(len(time_ns))
-    follows_gap = np.diff(time_ns, prepend=time_ns[:1]) > longest_pause_ns(spec.rate_hz)
-    earliest = np.maximum.accumulate(np.where(follows_gap, rows, 0))
-    return np.asarray(np.maximum(rows[:, None] + np.arange(1 - spec.history, 1), earliest[:, None]), np.int64)
+            rows = slice(*np.searchsorted(own.time_ns, [stretch.start_ns, stretch.end_ns]))
+            if stretch.split == split and rows.start < rows.stop:
+                places.append(own.places[rows])
+                starts.append(np.append(True, np.diff(own.time_ns[rows]) > longest_pause_ns(spec.rate_hz)))
+                values.append(own.labels.values[rows])
+                rates.append(own.labels.rates[rows])
+                speeds.append(own.labels.speed_mps[rows])
+    numbers = (np.concatenate(column, dtype=np.float32) for column in (values, rates, speeds))
+    return Samples(files, np.concatenate(places), np.concatenate(starts), *numbers)
 
 
 def _too_little(count: int, recipe: Recipe, left_out: Sequence[str]) -> FleetloopError:
     cause = f"There are {count} frames to train on, and at least {MIN_TRAINING_SAMPLES} are needed."
-    return FleetloopError(" ".join([cause, *left_out[:3], f"Add runs with video and {' and '.join(recipe.signals)}."]))
+    cure = f"Add runs with video and {' and '.join(recipe.required_signals)}."
+    return FleetloopError(" ".join([cause, *left_out[:3], cure]))

@@ -71,7 +71,8 @@ def _prepare(job: _Job) -> None:
     prepared = job.prepared(job.report)
     splits = {"train": prepared.train, "validation": prepared.validation}
     summary = {name: {"samples": len(samples), "sha256": samples.digest()} for name, samples in splits.items()}
-    job.write_json(outputs.PREPARED, {"model": prepared.spec.model_dump(), **summary, "left_out": prepared.left_out})
+    losses = {"left_out": prepared.left_out, "frames_left_out": prepared.frames_left_out}
+    job.write_json(outputs.PREPARED, {"model": prepared.spec.model_dump(), **summary, **losses})
 
 
 def _train(job: _Job) -> None:

@@ -2,11 +2,17 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from pipelines.datasets.rigs import Rig
+
+Rows = NDArray[np.int64]
 
 # Each map holds a descriptor, and a process may have as few as 1,024.
 _MAX_OPEN_FILES = 512
@@ -18,34 +24,73 @@ class FrameFile:
 
     path: Path
     time_ns: NDArray[np.int64]
+    change: NDArray[np.uint8]
+    """How far each picture differs from the one before, in levels, where it differs most."""
     shape: tuple[int, int, int]
+    rig: "Rig"
 
     def picture(self, row: int) -> NDArray[np.uint8]:
-        return np.asarray(_mapped(self.path, self.shape)[row])
+        picture: NDArray[np.uint8] = _mapped(self.path, self.shape)[row]
+        return picture
 
 
 @lru_cache(_MAX_OPEN_FILES)
 def _mapped(path: Path, shape: tuple[int, int, int]) -> NDArray[np.uint8]:
-    return np.memmap(path, np.uint8, "r").reshape(-1, *shape)
+    return np.asarray(np.memmap(path, np.uint8, "r")).reshape(-1, *shape)
 
 
 @dataclass(frozen=True)
 class Samples:
+    """A row for every frame of a split, in order of time. One that has no label can still be another's history."""
+
     files: tuple[FrameFile, ...]
-    windows: NDArray[np.int64]
-    """(sample, tick, 2): the file and row of each picture that a sample sees, oldest first."""
+    places: Rows
+    """(row, 2): the file of each picture, and its place there."""
+    starts: NDArray[np.bool_]
+    """Whether the row before says nothing about this one: it lies across a gap, or in another stretch."""
     labels: NDArray[np.float32]
-    """(sample, target), at the time of the newest picture."""
+    """(row, target), NaN where there is none."""
+    label_rates: NDArray[np.float32]
+    """How fast each label is changing, a second."""
+    speed_mps: NDArray[np.float32]
+    """NaN where it is not known."""
+
+    @cached_property
+    def labelled(self) -> Rows:
+        return np.flatnonzero(np.isfinite(self.labels).any(axis=1))
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.labelled)
 
     def digest(self) -> str:
-        """Changes with any picture or label, since a frame file is named by its contents."""
-        names = " ".join(file.path.name for file in self.files).encode()
-        return hashlib.sha256(names + self.windows.tobytes() + self.labels.tobytes()).hexdigest()
+        """Changes with any picture, label or rig, since a frame file is named by its contents."""
+        digest = hashlib.sha256(" ".join(f"{file.path.name} {file.rig!r}" for file in self.files).encode())
+        for column in (self.places, self.starts, self.labels, self.label_rates, self.speed_mps):
+            digest.update(column.tobytes())
+        return digest.hexdigest()
 
-    def pictures(self, chosen: NDArray[np.int64]) -> NDArray[np.uint8]:
-        """(sample, tick, height, width, RGB)."""
-        windows = self.windows[chosen].tolist()
-        return np.array([[self.files[file].picture(row) for file, row in window] for window in windows])
+    def pictures(self, rows: Rows) -> NDArray[np.uint8]:
+        """The shape of `rows`, then (height, width, RGB)."""
+        pictures = np.stack([self.files[file].picture(row) for file, row in self.places[rows.ravel()].tolist()])
+        return pictures.reshape(*rows.shape, *pictures.shape[1:])
+
+    def spread(self, count: int) -> NDArray[np.uint8]:
+        """So many labelled pictures, evenly spaced."""
+        return self.pictures(self.labelled[np.linspace(0, len(self) - 1, count, dtype=np.int64)])
+
+    def rig(self, row: int) -> "Rig":
+        return self.files[int(self.places[row, 0])].rig
+
+    def bounds(self, rows: Rows) -> tuple[Rows, Rows]:
+        """The first and the last row of the unbroken driving that holds each of these."""
+        after = np.searchsorted(self._edges, rows, side="right")
+        return self._edges[after - 1], self._edges[after] - 1
+
+    def windows(self, rows: Rows, frames: int, stride: int) -> Rows:
+        """(row, frame): the rows that end with each of these. As in the car, the first stands in for its past."""
+        first, _ = self.bounds(rows)
+        return np.asarray(np.maximum(rows[:, None] + stride * np.arange(1 - frames, 1), first[:, None]))
+
+    @cached_property
+    def _edges(self) -> Rows:
+        return np.append(np.flatnonzero(self.starts), len(self.starts))

@@ -1,33 +1,44 @@
-"""Steering from one forward camera: ResNet-18 and a small head."""
+"""Driving from one forward camera: ResNet-18 on each picture, and a head over the last three seconds."""
 
 from typing import TYPE_CHECKING
 
-from pipelines.recipes import Recipe, Target
+from pipelines.recipes import Recipe, Shape, Target
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from pipelines.params import TrainParams
 
-_HIDDEN = 128
+# Beyond this error the loss grows in a straight line, so that a junction or a swerve does not outweigh the road.
+_HUBER_LIMIT = 0.1
 
 
-def _network(params: "TrainParams", height: int, width: int) -> tuple["nn.Module", "nn.Module"]:
-    from torch import nn
-
+def _network(params: "TrainParams", shape: Shape) -> tuple["nn.Module", "nn.Module"]:
     from pipelines.training.resnet import ResNetEncoder
+    from pipelines.training.temporal import AveragingHead
 
-    encoder = ResNetEncoder(params, height, width)
-    head = nn.Sequential(
-        nn.Flatten(), nn.Dropout(0.2), nn.Linear(encoder.features, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, 1)
-    )
-    return encoder, head
+    encoder = ResNetEncoder(params)
+    return encoder, AveragingHead(shape.frames, encoder.features, shape.outputs)
 
 
-def _squared_error(predicted: "Tensor", labels: "Tensor") -> "Tensor":
-    return (predicted - labels).square().mean()
+def _loss(predicted: "Tensor", labels: "Tensor") -> "Tensor":
+    from torch.nn import functional
+
+    return functional.smooth_l1_loss(predicted, labels, reduction="none", beta=_HUBER_LIMIT)
 
 
 RECIPE = Recipe(
-    name="steering", history=1, targets=(Target("steering", lateral=True),), network=_network, loss=_squared_error
+    name="steering",
+    targets=(
+        Target("steering"),
+        Target("steering", ahead_ms=250, weight=0.3),
+        Target("steering", ahead_ms=500, weight=0.3),
+        Target("steering", ahead_ms=1000, weight=0.2),
+        Target("throttle", optional=True, weight=0.1),
+        Target("brake", optional=True, weight=0.1),
+    ),
+    network=_network,
+    loss=_loss,
+    frames=8,
+    step_s=0.4,
 )

@@ -1,4 +1,4 @@
-"""The one training loop, for every recipe and device."""
+"""The one training loop, for every recipe, device and number of processes."""
 
 import math
 import pickle
@@ -9,108 +9,131 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor
 
-from pipelines.datasets.samples import Samples
+from pipelines.datasets.samples import Rows, Samples
 from pipelines.progress import Report
-from pipelines.recipes import Recipe
-from pipelines.training.augment import augment
+from pipelines.training.augment import Augmenter, Luck
+from pipelines.training.clips import Clips, draw_clips, turn_weights
 from pipelines.training.network import Network, to_pictures
+from pipelines.training.team import Team, assembled
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import replacing
 
 if TYPE_CHECKING:
     from pipelines.params import TrainParams
+    from pipelines.prepare import Prepared
 
 CHECKPOINT_INTERVAL_S = 60.0
 _WARM_UP_SHARE = 0.1
 _MAX_GRADIENT_NORM = 1.0
+_WINDOWS_AT_ONCE = 4096
+# A little validation driving gives a noisy loss, and later epochs have had the finer steps.
+_LOSS_MARGIN = 1.15
 
 
 @dataclass
 class Trained:
-    """The weights of the epoch with the least validation loss, or of the last where there is no validation."""
+    """The weights of the last epoch whose validation loss is near the least, or of the last if none was validated."""
 
     weights: dict[str, Tensor] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
+    least_loss: float = math.inf
 
 
 def epochs_for(samples: int) -> int:
     """The work grows with the square root of the data, until that would show a frame fewer than three times."""
-    return min(max(round(700 / math.sqrt(samples)), 3), 30)
+    return min(max(round(900 / math.sqrt(samples)), 3), 30)
 
 
-def fit(
-    recipe: Recipe, params: "TrainParams", train: Samples, validation: Samples, checkpoint: Path, report: Report
-) -> Trained:
+def fit(prepared: "Prepared", params: "TrainParams", checkpoint: Path, report: Report) -> Trained:
     """A training that is stopped and called again goes on from `checkpoint`, to the same result."""
-    trainer = _Trainer(recipe, params, train)
-    trainer.resume(checkpoint)
-    saved_at = time.monotonic()
-    while trainer.step < trainer.steps:
-        trainer.learn()
-        metrics = trainer.end_epoch(validation) if trainer.step % trainer.steps_per_epoch == 0 else {}
-        if time.monotonic() - saved_at >= CHECKPOINT_INTERVAL_S:
-            trainer.save(checkpoint)
-            saved_at = time.monotonic()
-        report(trainer.step, trainer.steps, metrics)
+    with assembled(params.device) as team:
+        trainer = _Trainer(prepared, params, team)
+        trainer.resume(checkpoint)
+        saved_at = time.monotonic()
+        while trainer.step < trainer.steps:
+            trainer.learn()
+            metrics = trainer.end_epoch() if trainer.step % trainer.steps_per_epoch == 0 else {}
+            if team.rank == 0 and time.monotonic() - saved_at >= CHECKPOINT_INTERVAL_S:
+                trainer.save(checkpoint)
+                saved_at = time.monotonic()
+            report(trainer.step, trainer.steps, metrics)
     checkpoint.unlink(missing_ok=True)
     return trainer.best
 
 
 class _Trainer:
-    def __init__(self, recipe: Recipe, params: "TrainParams", samples: Samples) -> None:
-        self._recipe, self._params, self._samples = recipe, params, samples
-        self._device = _device(params.device)
+    def __init__(self, prepared: "Prepared", params: "TrainParams", team: Team) -> None:
+        recipe, spec = prepared.recipe, prepared.spec
+        self._recipe, self._params, self._team = recipe, params, team
+        self._train, self._validation = prepared.train, prepared.validation
+        self._targets, self._stride = recipe.targets_of(spec), recipe.stride(spec.rate_hz)
+        self._augment = Augmenter(self._targets, spec.preprocessing, params)
+        self._importance = torch.tensor([target.weight for target in self._targets], device=team.device)
+        self._clips_per_step = max(params.batch_size // recipe.frames, 1)
+        if self._clips_per_step < team.size:
+            least = team.size * recipe.frames
+            raise FleetloopError(
+                f"Each of {team.size} processes needs a clip. Set train.batch_size to {least} or more."
+            )
+
         torch.manual_seed(params.seed)
-        height, width, _ = samples.files[0].shape
-        self._network = Network(recipe, params, height, width)
-        self._network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network = Network(recipe, params, spec)
+        if params.start_from:
+            _start_from(self._network, params.start_from)
+        self._network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._shared = team.join(self._network)
         self._tuned = [weight for weight in self._network.parameters() if weight.requires_grad]
         self._optimiser = torch.optim.AdamW(self._tuned, weight_decay=params.weight_decay, fused=True)
-        self._autocast = torch.autocast(self._device.type, torch.bfloat16, enabled=_has_bf16(self._device))
-        self._batches: list[NDArray[np.int64]] = []
-        self._loss_sum = torch.zeros((), device=self._device)
-        self.steps_per_epoch = max(len(samples) // params.batch_size, 1)
-        self.steps = self.steps_per_epoch * (params.epochs or epochs_for(len(samples)))
+        self._autocast = torch.autocast(team.device.type, torch.bfloat16, params.bf16 and _has_bf16(team.device))
+        self._epoch_clips: Clips | None = None
+        self._loss_sum = torch.zeros((), device=team.device)
+        self.steps_per_epoch = max(len(self._train) // (self._clips_per_step * recipe.frames), 1)
+        self.steps = self.steps_per_epoch * (params.epochs or epochs_for(len(self._train)))
         self.step = 0
         self.best = Trained()
 
     def learn(self) -> None:
         # Chance depends on the seed and the step alone, so a checkpoint need not hold any generator's state.
         epoch, batch = divmod(self.step, self.steps_per_epoch)
-        if batch == 0 or not self._batches:
-            order = np.random.default_rng([self._params.seed, epoch]).permutation(len(self._samples))
-            self._batches = np.split(order[: self.steps_per_epoch * self._params.batch_size], self.steps_per_epoch)
-        torch.manual_seed(int(np.random.SeedSequence([self._params.seed, epoch, batch]).generate_state(1)[0]))
-        windows, labels = augment(*self._load(self._samples, self._batches[batch]), self._recipe.targets, self._params)
+        count = self._clips_per_step
+        if batch == 0 or self._epoch_clips is None:
+            self._epoch_clips = self._draw(self._train, self.steps_per_epoch * count, self._chance(epoch))
+        chance = self._chance(epoch, batch + 1)
+        luck = Luck.draw(count, self._recipe.frames, chance)
+        torch.manual_seed(int(chance.integers(2**62)) + self._team.rank)
 
         progress = (self.step + 0.5) / self.steps
         rate = min(progress / _WARM_UP_SHARE, (1 - progress) / (1 - _WARM_UP_SHARE))
         self._optimiser.param_groups[0]["lr"] = self._params.learning_rate * rate
         self._network.train()
-        loss = self._recipe.loss(self._predict(windows), labels)
+        clips, own = self._epoch_clips[batch * count : (batch + 1) * count], self._team.share(count)
+        loss = self._loss(self._shared, self._train, clips[own], luck.of(own)) / np.isfinite(clips.labels).sum()
         self._optimiser.zero_grad()
-        loss.backward()
+        # Gradients are averaged over the processes, and each has only its part of the loss.
+        (loss * self._team.size).backward()
         torch.nn.utils.clip_grad_norm_(self._tuned, _MAX_GRADIENT_NORM)
         self._optimiser.step()
-        self._loss_sum += loss.detach()
+        self._loss_sum += self._team.total(loss.detach())
         self.step += 1
 
-    def end_epoch(self, validation: Samples) -> dict[str, float]:
+    def end_epoch(self) -> dict[str, float]:
         metrics = {
             "epoch": self.step / self.steps_per_epoch,
             "train_loss": self._loss_sum.item() / self.steps_per_epoch,
         }
         self._loss_sum.zero_()
-        if len(validation):
-            metrics |= self._validate(validation)
+        if len(self._validation):
+            self._network.eval()
+            metrics |= {"validation_loss": self._validation_loss(), **self._validation_errors()}
         if not all(map(math.isfinite, metrics.values())):
             raise FleetloopError("Training diverged: its loss is not a number. Lower train.learning_rate.")
-        if metrics.get("validation_loss", 0) <= self.best.metrics.get("validation_loss", math.inf):
-            state = self._network.state_dict()
-            self.best = Trained({name: value.cpu().contiguous().clone() for name, value in state.items()}, metrics)
+        if (loss := metrics.get("validation_loss", 0)) <= self.best.least_loss * _LOSS_MARGIN:
+            weights = {name: value.cpu().contiguous().clone() for name, value in self._network.state_dict().items()}
+            self.best = Trained(weights, metrics, min(loss, self.best.least_loss))
         return metrics
 
     def save(self, path: Path) -> None:
@@ -125,49 +148,83 @@ class _Trainer:
             torch.save(state, file)
 
     def resume(self, path: Path) -> None:
-        try:
-            state = torch.load(path, map_location="cpu", weights_only=True)
-        except FileNotFoundError:
-            return
-        except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
-            raise FleetloopError(f"The checkpoint {path} is damaged. Delete it to train from the start.") from error
-        self._network.load_state_dict(state["network"])
-        self._optimiser.load_state_dict(state["optimiser"])
-        self._loss_sum.copy_(state["loss_sum"])
-        self.step, self.best = state["step"], Trained(**state["best"])
+        """The first process keeps the checkpoint, and the others may be on hosts that cannot see it."""
+        state = None
+        if self._team.rank == 0 and path.exists():
+            try:
+                state = torch.load(path, map_location="cpu", weights_only=True)
+            except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
+                raise FleetloopError(f"The checkpoint {path} is damaged. Delete it to train from the start.") from error
+        if state := self._team.leaders(state):
+            self._network.load_state_dict(state["network"])
+            self._optimiser.load_state_dict(state["optimiser"])
+            self._loss_sum.copy_(state["loss_sum"])
+            self.step, self.best = state["step"], Trained(**state["best"])
 
     @torch.no_grad()
-    def _validate(self, samples: Samples) -> dict[str, float]:
-        """The error is on the views as recorded. The loss is on changed ones, the same at every epoch.
+    def _validation_loss(self) -> float:
+        """On changed views, the same at every epoch.
 
         On recorded views alone, an early epoch that has not yet learnt to steer back often looks the best.
         """
-        self._network.eval()
-        torch.manual_seed(self._params.seed)
-        loss, squares = torch.zeros((), device=self._device), torch.zeros((), device=self._device)
-        for batch in np.array_split(np.arange(len(samples)), math.ceil(len(samples) / self._params.batch_size)):
-            windows, labels = self._load(samples, batch)
-            squares = squares + (self._predict(windows) - labels).square().sum(dim=0)
-            windows, labels = augment(windows, labels, self._recipe.targets, self._params)
-            loss += self._recipe.loss(self._predict(windows), labels) * len(batch)
-        errors = (squares / len(samples)).sqrt().tolist()
-        by_target = {f"validation_{name}_rmse": rmse for name, rmse in zip(self._recipe.signals, errors, strict=True)}
-        return {"validation_loss": loss.item() / len(samples), **by_target}
+        samples, chance, count = self._validation, self._chance(), self._clips_per_step
+        clips = self._draw(samples, math.ceil(len(samples) / self._recipe.frames), chance)
+        luck = Luck.draw(len(clips), self._recipe.frames, chance)
+        batches = [slice(start, start + count) for start in range(0, len(clips), count)]
+        loss = torch.zeros((), device=self._team.device)
+        for batch in batches[self._team.share(len(batches))]:
+            loss += self._loss(self._network, samples, clips[batch], luck.of(batch))
+        return self._team.total(loss).item() / int(np.isfinite(clips.labels).sum())
 
-    def _load(self, samples: Samples, batch: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
-        pixels, labels = torch.from_numpy(samples.pictures(batch)), torch.from_numpy(samples.labels[batch])
-        return to_pictures(pixels.to(self._device)), labels.to(self._device)
+    @torch.no_grad()
+    def _validation_errors(self) -> dict[str, float]:
+        """On the views as recorded, each with the history that it would have in the car."""
+        samples = self._validation
+        squares = torch.zeros(len(self._targets), device=self._team.device)
+        own = samples.labelled[self._team.share(len(samples))]
+        for rows in _batches(own, _WINDOWS_AT_ONCE):
+            seen, windows = np.unique(samples.windows(rows, self._recipe.frames, self._stride), return_inverse=True)
+            with self._autocast:
+                parts = _batches(seen, self._params.batch_size)
+                features = torch.cat([self._network.encode(self._pictures(samples, part)) for part in parts])
+                predicted = self._network.temporal(features[torch.from_numpy(windows)]).float()
+            squares += (predicted - torch.from_numpy(samples.labels[rows]).to(squares)).square().nansum(dim=0)
+        totals = zip(self._targets, self._team.total(squares).tolist(), np.isfinite(samples.labels).sum(0), strict=True)
+        return {f"validation_{target.name}_rmse": math.sqrt(total / count) for target, total, count in totals if count}
 
-    def _predict(self, windows: Tensor) -> Tensor:
+    def _chance(self, *moment: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self._params.seed, spawn_key=moment))
+
+    def _draw(self, samples: Samples, count: int, chance: np.random.Generator) -> Clips:
+        steering = next((column for column, target in enumerate(self._targets) if target.lateral), None)
+        weights = turn_weights(samples, steering, self._params.balance)
+        return draw_clips(samples, weights, count, self._recipe.frames, self._stride, chance)
+
+    def _loss(self, network: torch.nn.Module, samples: Samples, clips: Clips, luck: Luck) -> Tensor:
+        """The sum over every label that there is."""
+        pictures, labels = self._augment(self._pictures(samples, clips.rows), samples, clips, luck)
         with self._autocast:
-            predicted: Tensor = self._network(windows)
-        return predicted.float()
+            predicted = network(pictures)
+        labels = labels.flatten(0, 1)
+        losses = self._recipe.loss(predicted.float().flatten(0, 1), labels.nan_to_num())
+        return (losses * labels.isfinite() * self._importance).sum()
+
+    def _pictures(self, samples: Samples, rows: Rows) -> Tensor:
+        return to_pictures(torch.from_numpy(samples.pictures(rows)).to(self._team.device))
 
 
-def _device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise FleetloopError("train.device is cuda, but torch finds no GPU. Install its driver, or set it to auto.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+def _batches(rows: Rows, size: int) -> list[Rows]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _start_from(network: Network, path: str) -> None:
+    try:
+        network.load_state_dict(load_file(Path(path).expanduser()))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        raise FleetloopError(
+            f"{path} does not hold the weights of this network. Give train.start_from those of a training with the "
+            "same recipe, sizes and outputs, or leave it out."
+        ) from error
 
 
 def _has_bf16(device: torch.device) -> bool:

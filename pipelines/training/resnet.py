@@ -1,6 +1,5 @@
 """ResNet-18 as an encoder that keeps track of where things are."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -10,6 +9,7 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn import functional
 
 from vehiclelogger.errors import FleetloopError
 
@@ -18,15 +18,21 @@ if TYPE_CHECKING:
 
 _HUB_FILE = "model.safetensors"
 _CURE = "Set train.weights to a .safetensors file of timm's resnet18, or to null for random weights."
-_CHANNELS = 16
-# Keeps the noise of a black or blank picture from being blown up to full contrast.
-_CONTRAST_FLOOR = 0.02
+_LANDMARKS = 32
+# These keep the noise of a black or a blank picture from being blown up to full contrast.
+_BLACK_LEVEL, _CONTRAST_FLOOR = 0.03, 0.05
+_PATCH_PX = 8
 
 
 class ResNetEncoder(nn.Module):
-    """Flattens the last feature map, where a classifier would average it: a lane's position is what steers."""
+    """Says where across the picture each of some learnt landmarks lies: a lane's position is what steers.
 
-    def __init__(self, params: "TrainParams", height: int, width: int) -> None:
+    Positions carry over to unseen roads better than a flattened feature map, which can tell one place from another.
+    """
+
+    features = _LANDMARKS
+
+    def __init__(self, params: "TrainParams") -> None:
         super().__init__()
         resnet = timm.create_model("resnet18")
         if params.weights:
@@ -36,9 +42,10 @@ class ResNetEncoder(nn.Module):
         frozen = params.frozen_stages + 1 if params.weights and params.frozen_stages else 0
         self.resnet = nn.Sequential(*parts)
         self._frozen = [part.requires_grad_(False) for part in parts[:frozen]]
-        channels, stride = 32 << params.stages, 2 << params.stages
-        self.narrow = nn.Sequential(nn.Conv2d(channels, _CHANNELS, 1, bias=False), nn.BatchNorm2d(_CHANNELS), nn.ReLU())
-        self.features = _CHANNELS * math.ceil(height / stride) * math.ceil(width / stride)
+        self.landmarks = nn.Sequential(
+            nn.Conv2d(32 << params.stages, _LANDMARKS, 1, bias=False), nn.BatchNorm2d(_LANDMARKS)
+        )
+        self.mix = nn.Linear(_LANDMARKS, self.features)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -47,10 +54,20 @@ class ResNetEncoder(nn.Module):
         return self
 
     def forward(self, pictures: Tensor) -> Tensor:
-        # Each picture is scaled by its own statistics, so that a road in shade looks like a road in the sun.
-        centred = pictures - pictures.mean((2, 3), keepdim=True)
-        contrast = centred.square().mean((1, 2, 3), keepdim=True).sqrt()
-        return torch.flatten(self.narrow(self.resnet(centred / (contrast + _CONTRAST_FLOOR))), 1)
+        maps = self.landmarks(self.resnet(_evenly_lit(pictures))).float()
+        across = torch.linspace(-1, 1, maps.shape[3], device=maps.device).repeat(maps.shape[2])
+        with torch.autocast(maps.device.type, enabled=False):
+            features: Tensor = self.mix((maps.flatten(2).softmax(2) * across).sum(2))
+        return features
+
+
+def _evenly_lit(pictures: Tensor) -> Tensor:
+    """Each pixel as a ratio to its surroundings, so that a road in shade looks like a road in the sun."""
+    levels = (pictures + _BLACK_LEVEL).log()
+    surroundings = functional.avg_pool2d(functional.avg_pool2d(levels, _PATCH_PX), 3, 1, 1, count_include_pad=False)
+    detail = levels - functional.interpolate(surroundings, levels.shape[2:], mode="bilinear")
+    even = detail / (detail.square().mean((1, 2, 3), keepdim=True).sqrt() + _CONTRAST_FLOOR)
+    return even.contiguous(memory_format=torch.channels_last)
 
 
 def _load(resnet: nn.Module, weights: str) -> None:

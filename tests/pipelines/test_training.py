@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -5,17 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from torch import nn
+from safetensors.torch import save_file
 
-from pipelines import export as exporter
+from pipelines.__main__ import main
+from pipelines.datasets.samples import Samples
+from pipelines.export import export
 from pipelines.params import Params
-from pipelines.recipes import Recipe, Target, load_recipe
 from pipelines.train import train
 from pipelines.training import loop
-from pipelines.training.augment import augment
+from pipelines.training.clips import draw_clips, turn_weights
 from pipelines.training.network import Network, to_pictures
 from tests.support.datasets import TINY, prepared_from, quiet
+from tests.support.netns import Namespace
 from tests.support.runs import make_run
+from vehiclelogger.driving.bundle import Bundle
 from vehiclelogger.driving.runtime import predict_run
 from vehiclelogger.errors import FleetloopError
 
@@ -37,7 +41,7 @@ def prepared(run):
 
 
 def params(*overrides):
-    return Params.load([*TINY, "train.epochs=3", "train.device=cpu", *overrides]).train
+    return Params.load([*TINY, "train.epochs=3", "train.batch_size=8", "train.device=cpu", *overrides]).train
 
 
 def same(first, second):
@@ -62,51 +66,98 @@ def test_a_stopped_training_resumes_to_the_same_weights_and_only_the_seed_change
     assert not list((home / "cache/checkpoints").iterdir())
 
 
-def test_the_epoch_with_the_least_validation_loss_is_kept(prepared):
+def test_an_epoch_whose_validation_loss_has_clearly_grown_is_not_kept(prepared):
     contrary = replace(prepared, validation=replace(prepared.train, labels=-prepared.train.labels))
     reported = []
-    trained = train(contrary, params("train.epochs=6"), lambda _, __, metrics: reported.append(metrics))
-    assert trained.metrics == min(filter(None, reported), key=lambda metrics: metrics["validation_loss"])
-    assert trained.metrics["epoch"] < 6
+    trained = train(contrary, params("train.epochs=8"), lambda _, __, metrics: reported.append(metrics))
+    assert trained.metrics["validation_loss"] <= 1.15 * min(each["validation_loss"] for each in reported if each)
+    assert trained.metrics["epoch"] < 8
 
 
-def test_an_augmented_label_follows_its_picture():
-    """The bar stands where its label says, so with these gains it must still do so after any change."""
-    windows = torch.zeros(64, 2, 3, 16, 100)
-    windows[..., 28:32] = 1
-    torch.manual_seed(0)
-    targets = [Target("steering", lateral=True), Target("speed")]
-    moved, labels = augment(windows, torch.tensor([[0.2, 14.0]] * 64), targets, params("train.brightness=0"))
-    columns = (moved - moved.min()).sum(dim=(2, 3))
-    centres = (columns * (torch.arange(100) + 0.5)).sum(dim=2) / columns.sum(dim=2) / 100
-    assert torch.allclose(0.5 - centres, labels[:, :1], atol=0.002)
-    assert labels[:, 0].min() < -0.25 < 0.25 < labels[:, 0].max()
-    assert (labels[:, 1] == 14).all()
+def test_a_training_can_start_from_an_earlier_one(prepared, tmp_path):
+    earlier = train(prepared, params("train.epochs=10"), quiet)
+    save_file(earlier.weights, tmp_path / "earlier.safetensors")
+    start = f"train.start_from={tmp_path / 'earlier.safetensors'}"
+    gentle = "train.epochs=1", "train.learning_rate=1e-4"
+    fresh, continued = (train(prepared, params(*gentle, *more), quiet) for more in ((), (start,)))
+    assert continued.metrics["train_loss"] < fresh.metrics["train_loss"] / 2
+    with pytest.raises(FleetloopError, match="does not hold the weights of this network"):
+        train(prepared, params(start, "train.stages=2"), quiet)
 
 
-def test_a_recipe_with_a_history_and_two_targets_streams_in_the_car_as_it_trained(run, tmp_path, monkeypatch):
-    def network(_, height, width):
-        encoder = nn.Sequential(nn.Flatten(), nn.Linear(3 * height * width, 4))
-        return encoder, nn.Sequential(nn.Flatten(), nn.Linear(3 * 4, 2))
+def test_clips_hold_their_stride_stay_in_unbroken_driving_and_favour_turns():
+    steering = np.where(np.arange(1005) % 500 < 50, 0.5, 0).astype(np.float32)[:, None]
+    starts = np.isin(np.arange(1005), [0, 500, 1000])
+    samples = Samples((), np.zeros((1005, 2), np.int64), starts, steering, steering, steering[:, 0])
 
-    recipe = Recipe("other", 3, (Target("steering", lateral=True), Target("speed")), network, nn.functional.l1_loss)
-    monkeypatch.setattr(exporter, "load_recipe", lambda _: recipe)
-    prepared = prepared_from(run, recipe=recipe)
-    trained = loop.fit(recipe, params(), prepared.train, prepared.validation, tmp_path / "checkpoint", quiet)
-    bundle = exporter.export(prepared, params(), trained.weights, {})
+    def clips(balance):
+        return draw_clips(samples, turn_weights(samples, 0, balance), 2000, 4, 3, np.random.default_rng(0))
 
-    windowed = Network(recipe, params(), 16, 48)
-    windowed.load_state_dict(trained.weights)
-    expected = windowed(to_pictures(torch.from_numpy(prepared.train.pictures(np.arange(50))))).detach().numpy()
-    streamed = [[outputs["steering"], outputs["speed"]] for _, outputs in predict_run(bundle, run)]
-    assert np.array(streamed) == pytest.approx(expected, abs=1e-4)
-    assert [output.unit for output in bundle.manifest.outputs] == ["rad", "m/s"]
+    even, balanced = clips(0), clips(1)
+    long = even.rows[:, 0] < 1000
+    assert (np.diff(even.rows[long]) == 3).all()
+    assert (even.rows[:, 0] // 500 == even.rows[:, -1] // 500).all()
+    # The last five frames are too few for a clip, and the repeats that fill it have no label.
+    labelled = np.isfinite(even.labels[~long]).sum(axis=(1, 2))
+    assert labelled.tolist() == [len(set(rows)) for rows in even.rows[~long]]
+    assert labelled.max() < 4
+    assert np.nanmean(even.labels) == pytest.approx(0.05, abs=0.01)
+    assert np.nanmean(balanced.labels) > 0.14
 
 
-def test_a_loss_that_is_not_a_number_stops_the_training(prepared, tmp_path):
-    recipe = replace(load_recipe("steering"), loss=lambda predicted, _: predicted.sum() * torch.nan)
+def test_streamed_and_windowed_outputs_agree_over_ten_minutes(run, tmp_path):
+    slow = ["prepare.rate_hz=5"]
+    weights = train(short := prepared_from(run, overrides=slow), params(), quiet).weights
+    long = make_run(tmp_path / "long", seconds=600, fps=5)
+    bundle = export(short, params(), weights, {})
+    streamed = np.array([list(outputs.values()) for _, outputs in predict_run(bundle, long)])
+
+    samples, network = prepared_from(long, overrides=slow).train, Network(short.recipe, params(), short.spec).eval()
+    network.load_state_dict(weights)
+    rows = np.arange(3000)
+    with torch.no_grad():
+        features = network.encode(to_pictures(torch.from_numpy(samples.pictures(rows))))
+        windowed = network.temporal(features[samples.windows(rows, frames=8, stride=2)])
+        first, last = network(
+            to_pictures(torch.from_numpy(samples.pictures(rows[[range(0, 16, 2), range(-15, 0, 2)]])))
+        )
+    assert bundle.manifest.history == 15
+    assert streamed[:, 0].std() > 0.01
+    assert streamed == pytest.approx(windowed.numpy(), abs=1e-4)
+    # The clips of training give the same: all through the first, and wherever a later one holds a whole window.
+    assert streamed[:16:2] == pytest.approx(first.numpy(), abs=1e-4)
+    assert streamed[-1] == pytest.approx(last[-1].numpy(), abs=1e-4)
+
+
+def test_two_processes_under_torchrun_train_the_same_model_as_one(tmp_path):
+    run = make_run(tmp_path / "run", seconds=8)
+    make_run(tmp_path / "other", seconds=3)
+    # Three clips a step, so that the shares are unequal.
+    settings = [*TINY, "train.epochs=2", "train.batch_size=24", "train.learning_rate=0.002", "train.bf16=false"]
+    command = ["train", "--train", tmp_path / "run", "--validate", tmp_path / "other", "--set", *settings, "--out"]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    with Namespace() as network, network.entered():
+        two = subprocess.run(
+            [*torchrun, "-m", "pipelines", *command, tmp_path / "two"],
+            env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+    assert (two.returncode, two.stderr.count("Wrote ")) == (0, 1), two.stderr
+    assert main([*map(str, command), str(tmp_path / "one")]) == 0
+    alone, shared = (
+        [outputs["steering"] for _, outputs in predict_run(Bundle.open(tmp_path / name), run)]
+        for name in ("one", "two")
+    )
+    assert np.std(alone) > 0.02
+    assert shared == pytest.approx(alone, abs=1e-3)
+
+
+def test_a_loss_that_is_not_a_number_stops_the_training(prepared):
+    recipe = replace(prepared.recipe, loss=lambda predicted, _: predicted * torch.nan)
     with pytest.raises(FleetloopError, match="diverged"):
-        loop.fit(recipe, params(), prepared.train, prepared.validation, tmp_path / "checkpoint", quiet)
+        train(replace(prepared, recipe=recipe), params(), quiet)
 
 
 @pytest.mark.parametrize("weights", ["absent.safetensors", "not/a/hub/name"])

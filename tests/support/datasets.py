@@ -10,11 +10,13 @@ from vehiclelogger.units import NS_PER_S
 TINY = (
     "prepare.width=48",
     "prepare.height=16",
+    "prepare.min_change=0",
     "train.weights=null",
     "train.stages=1",
-    "train.batch_size=8",
+    "train.batch_size=16",
     "train.epochs=6",
-    "train.learning_rate=0.003",
+    "train.learning_rate=0.01",
+    "train.occlusion=0",
     "train.turn_gain=1",
     "train.slide_gain=0.5",
 )

@@ -1,0 +1,109 @@
+"""What is known of the geometry of a run's camera and car, and how one rig's driving becomes another's."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from pipelines.geometry import Floats, Warp, recovery_steering
+from vehiclelogger.driving.preprocess import Pixels, Preprocessing
+from vehiclelogger.runs.calibration import CameraCalibration, Intrinsics, Mounting
+from vehiclelogger.runs.header import RunHeader
+from vehiclelogger.runs.video import from_rgb, to_rgb
+
+# From OpenCV's right, down, forward to the car's forward, left, up.
+_CAR_AXES = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
+
+
+@dataclass(frozen=True)
+class Geometry:
+    lens: Intrinsics
+    mounting: Mounting
+    wheelbase_m: float
+    steering_ratio: float
+
+    @property
+    def centre_yaw_rad(self) -> float:
+        """How far to the left the middle of the picture looks."""
+        return self.mounting.yaw_rad + math.atan((self.lens.cx - (self.lens.width - 1) / 2) / self.lens.fx)
+
+    def turn_rad(self, shift: Floats) -> Floats:
+        """The turn that moves the middle of the picture by this share of its width."""
+        return np.arctan(shift * self.lens.width / self.lens.fx)
+
+    def grid(self, band: Preprocessing, left_m: Floats, turn_rad: Floats) -> NDArray[np.float32]:
+        return _warp(self.lens, self.mounting, band).grid(left_m, turn_rad)
+
+    def recovery(self, left_m: Floats, turn_rad: Floats, speed_mps: Floats) -> Floats:
+        return recovery_steering(left_m, turn_rad, speed_mps, self.wheelbase_m, self.steering_ratio)
+
+
+@lru_cache(256)
+def _warp(lens: Intrinsics, mounting: Mounting, band: Preprocessing) -> Warp:
+    return Warp(CameraCalibration(intrinsics=lens, mounting=mounting), band)
+
+
+@dataclass(frozen=True)
+class Rig:
+    straight_rad: float = 0.0
+    """What its steering reads when the car goes straight."""
+    geometry: Geometry | None = None
+
+    @classmethod
+    def of(cls, header: RunHeader) -> "Rig":
+        manifest, calibration = header.manifest, header.calibration
+        vehicle, name = manifest.vehicle, manifest.forward_camera
+        if not (calibration and name and vehicle.steering_unit == "rad"):
+            return cls()
+        camera, straight_rad = calibration.cameras.get(name), calibration.steering_offset_rad
+        if not (camera and camera.mounting and camera.intrinsics.fits(manifest.cameras[name])):
+            return cls(straight_rad)
+        if not (vehicle.wheelbase_m and vehicle.steering_ratio):
+            return cls(straight_rad)
+        return cls(
+            straight_rad, Geometry(camera.intrinsics, camera.mounting, vehicle.wheelbase_m, vehicle.steering_ratio)
+        )
+
+    def steering_as(self, other: "Rig", steering_rad: Floats) -> Floats:
+        """The angles with which the other rig's car drives the same curvature."""
+        own, theirs = self.geometry, other.geometry
+        assert own is not None
+        assert theirs is not None
+        curvature = np.tan((steering_rad - self.straight_rad) / own.steering_ratio) / own.wheelbase_m
+        return np.arctan(curvature * theirs.wheelbase_m) * theirs.steering_ratio + other.straight_rad
+
+
+class VirtualCamera:
+    """Redraws one camera's frames as another would have taken them, over flat ground and under a distant sky."""
+
+    def __init__(self, real: Geometry, virtual: Geometry) -> None:
+        size = virtual.lens.height, virtual.lens.width
+        pixels = np.stack(np.meshgrid(np.arange(size[1]), np.arange(size[0])), axis=-1).reshape(-1, 1, 2)
+        seen = cv2.undistortPoints(pixels.astype(np.float64), *_opencv(virtual.lens)).reshape(-1, 2)
+        rays = np.column_stack([seen, np.ones(len(seen))]) @ _to_car(virtual.mounting).T
+        rays[:, 2] *= np.where(rays[:, 2] < 0, real.mounting.height_m / virtual.mounting.height_m, 1)
+        places, _ = cv2.projectPoints(rays @ _to_car(real.mounting), np.zeros(3), np.zeros(3), *_opencv(real.lens))
+        self._places = places.reshape(*size, 2).astype(np.float32)
+        self._reformatter = VideoReformatter()
+
+    def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
+        pixels = to_rgb(frame, self._reformatter)
+        redrawn: Pixels = np.asarray(
+            cv2.remap(pixels, self._places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        )
+        return from_rgb(redrawn)
+
+
+def _opencv(lens: Intrinsics) -> tuple[Floats, Floats]:
+    return np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]]), np.array(lens.distortion or [0.0] * 4)
+
+
+def _to_car(mounting: Mounting) -> Floats:
+    turns = np.diag([mounting.roll_rad, mounting.pitch_rad, mounting.yaw_rad])
+    roll, pitch, yaw = (np.asarray(cv2.Rodrigues(turn)[0], np.float64) for turn in turns)
+    return np.asarray(yaw @ pitch @ roll @ _CAR_AXES)
