@@ -19,6 +19,6 @@ stages:
   evaluate:
     cmd: python -m pipelines stage evaluate
     deps: [dataset.json, model.bundle]
-    params: [evaluate]
+    params: [prepare, evaluate]
     metrics:
       - gate.json: {cache: false}

@@ -103,7 +103,7 @@ def _evaluate(job: _Job) -> None:
 
     bundle, fetch = Bundle.open(job.made(outputs.BUNDLE)), FromStore(job.checkout)
     in_service = Bundle.open(fetch.bundle(job.dataset.in_service)) if job.dataset.in_service else None
-    report = judge(bundle, job.dataset, job.params.evaluate, fetch, job.report, in_service)
+    report = judge(bundle, job.dataset, job.params, fetch, job.report, in_service)
     save_document(report, job.checkout / outputs.GATE_REPORT)
 
 

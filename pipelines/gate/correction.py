@@ -11,7 +11,8 @@ import av
 import cv2
 import numpy as np
 
-from pipelines.gate.clips import Clip, Rig
+from pipelines.datasets.rigs import Geometry
+from pipelines.gate.clips import Clip
 from pipelines.gate.drivers import Model
 from pipelines.gate.findings import found, not_run
 from pipelines.gate.intervals import Estimate, ratio
@@ -45,11 +46,9 @@ def shift_probe(shift_px: float) -> Probe:
 
 
 def probes_for(clip: Clip) -> list[Probe]:
-    if rig := clip.rig:
-        return [
-            _pose_probe("turned", rig, 0.0, _TURN_RAD),
-            _pose_probe("moved", rig, _MOVE_HEIGHTS * rig.height_m, 0.0),
-        ]
+    if geometry := clip.geometry:
+        left_m = _MOVE_HEIGHTS * geometry.mounting.height_m
+        return [_pose_probe("turned", geometry, 0.0, _TURN_RAD), _pose_probe("moved", geometry, left_m, 0.0)]
     return [shift_probe(shift_px) for shift_px in SHIFTS_PX]
 
 
@@ -99,9 +98,9 @@ def _with_mean(shares: dict[str, Estimate]) -> dict[str, Estimate]:
     return {"share": Estimate(fmean(share.value for share in shares.values())), **shares}
 
 
-def _pose_probe(name: str, rig: Rig, left_m: float, turn_rad: float) -> Probe:
-    one, other = (partial(Moved(rig), left_m=side * left_m, turn_rad=side * turn_rad) for side in (1, -1))
-    car = rig.bicycle.wheelbase_m, rig.bicycle.steering_ratio
+def _pose_probe(name: str, geometry: Geometry, left_m: float, turn_rad: float) -> Probe:
+    one, other = (partial(Moved(geometry), left_m=side * left_m, turn_rad=side * turn_rad) for side in (1, -1))
+    car = geometry.wheelbase_m, geometry.steering_ratio
     return Probe(name, (one, other), lambda speed_mps: recovery_steering(left_m, turn_rad, speed_mps, *car))
 
 

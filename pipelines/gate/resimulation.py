@@ -1,11 +1,12 @@
 """Lets the model drive a recorded road, by warping each frame to where its steering would have put the car."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pipelines.gate.clips import Clip, Rig
+from pipelines.datasets.rigs import Geometry
+from pipelines.gate.clips import Clip
 from pipelines.gate.closed_loop import Drives, verdict
 from pipelines.gate.drivers import Driver
 from pipelines.gate.findings import not_run
@@ -16,7 +17,7 @@ from vehiclelogger.driving.controller import SteeringController
 from vehiclelogger.runs.align import MAX_GAP_NS
 from vehiclelogger.sim.road import Pose
 from vehiclelogger.sim.scoring import INTERVENTION_OFFSET_M, Scorecard, sideways_mps2
-from vehiclelogger.sim.vehicle import CarState, Controls, Push, pedals_for
+from vehiclelogger.sim.vehicle import Bicycle, CarState, Controls, Push, pedals_for
 from vehiclelogger.sim.world import STEP_NS, STEP_S
 
 _ON_COURSE = Pose(0.0, 0.0, 0.0)
@@ -30,10 +31,11 @@ _FARTHEST_HEIGHTS, _SHARPEST_RAD = 0.75, 0.35
 class Resimulation:
     """The car's pose is kept relative to the recorded car's, so it needs no position and gathers no drift."""
 
-    def __init__(self, clip: Clip, rig: Rig, driver: Driver) -> None:
+    def __init__(self, clip: Clip, geometry: Geometry, driver: Driver) -> None:
         self.card = Scorecard()
-        self._driver, self._bicycle, self._moved = driver, rig.bicycle, Moved(rig)
-        self._farthest_m = min(INTERVENTION_OFFSET_M, _FARTHEST_HEIGHTS * rig.height_m)
+        self._driver, self._moved = driver, Moved(geometry)
+        self._bicycle = Bicycle(geometry.wheelbase_m, geometry.steering_ratio)
+        self._farthest_m = min(INTERVENTION_OFFSET_M, _FARTHEST_HEIGHTS * geometry.mounting.height_m)
         time_ns = np.arange(clip.start_ns, clip.end_ns, STEP_NS)
         self._recorded = list(zip(clip.steering(time_ns).tolist(), clip.speeds_mps(time_ns).tolist(), strict=True))
         self._start_ns, self._steps = clip.start_ns, 0
@@ -69,15 +71,26 @@ class Resimulation:
         return car._replace(pose=_ON_COURSE) if lost else car
 
 
-def check(own: Drives, trivial: Mapping[str, Drives], in_service: Drives | None, params: EvaluateParams) -> Check:
+def check(
+    own: Sequence[Resimulation],
+    trivial: Mapping[str, Sequence[Resimulation]],
+    in_service: Sequence[Resimulation] | None,
+    params: EvaluateParams,
+) -> Check:
     if not own:
         return not_run(
             RESIMULATION,
             "No test run has all of speed, steering in radians, a wheelbase, a steering ratio and a calibrated camera.",
         )
-    if (seconds := sum(drive.seconds for drive in own)) < _FEWEST_S:
+    if (seconds := sum(drive.seconds for drive in _scores(own))) < _FEWEST_S:
         return not_run(
             RESIMULATION,
             f"The test split has {seconds:.0f} s of calibrated driving at speed, and needs {_FEWEST_S:.0f}.",
         )
-    return verdict(RESIMULATION, "on recorded roads", own, trivial, in_service, params.min_resimulated_autonomy)
+    held = {name: _scores(drives) for name, drives in trivial.items()}
+    theirs = _scores(in_service) if in_service else None
+    return verdict(RESIMULATION, "on recorded roads", _scores(own), held, theirs, params.min_resimulated_autonomy)
+
+
+def _scores(drives: Sequence[Resimulation]) -> Drives:
+    return [drive.card.score() for drive in drives]

@@ -21,20 +21,17 @@ def check(model: Model, in_service: Model | None, clips: Sequence[Clip], params:
     if camera is None:
         return not_run(SIMULATOR, "The test runs are not of the simulated car.")
     seconds = params.simulator_s / len(ROADS)
-    own, theirs = (
-        [_drive(each, camera, road, seconds) for road in ROADS] if each else None for each in (model, in_service)
-    )
-    assert own is not None
+    own = [_drive(model, camera, road, seconds) for road in ROADS]
+    theirs = [_drive(in_service, camera, road, seconds) for road in ROADS] if in_service else None
     trivial = {name: [_hold(steering, road, seconds) for road in ROADS] for name, steering in model.trivial.items()}
     return verdict(SIMULATOR, "on unseen simulated roads", own, trivial, theirs, params.min_simulator_autonomy)
 
 
 def _simulated_camera(clip: Clip) -> Pinhole | None:
-    manifest = clip.run.header.manifest
-    if not (manifest.simulated and manifest.vehicle.model == simulated_profile().describe().model and clip.rig):
-        return None
-    lens, mounting = clip.rig.camera.intrinsics, clip.rig.camera.mounting
-    return mounting and Pinhole((lens.width, lens.height), mounting)
+    manifest, geometry = clip.run.header.manifest, clip.geometry
+    if manifest.simulated and manifest.vehicle.model == simulated_profile().describe().model and geometry:
+        return Pinhole((geometry.lens.width, geometry.lens.height), geometry.mounting)
+    return None
 
 
 def _drive(model: Model, camera: Pinhole, road: int, seconds: float) -> DrivingScore:

@@ -1,21 +1,20 @@
 """Takes the model, and the one in service, through every check."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from pipelines.datasets.files import Fetch
 from pipelines.datasets.version import DatasetVersion
 from pipelines.gate import colours, correction, cost, open_loop, regression, resimulation, simulator
 from pipelines.gate.clips import Clip, choose_clips
-from pipelines.gate.drivers import Driver, Model, holding
+from pipelines.gate.drivers import Model, holding
 from pipelines.gate.findings import found, not_run
 from pipelines.gate.resimulation import Resimulation
 from pipelines.gate.watching import Followed, Follower, Watcher, watch
 from pipelines.outputs import CLOSED_LOOP_CHECKS, RESIMULATION, Check, GateReport
-from pipelines.params import EvaluateParams
+from pipelines.params import Params
 from pipelines.progress import Report
 from vehiclelogger.driving.bundle import Bundle
-from vehiclelogger.sim import DrivingScore
 
 _RUNTIME = "runtime"
 _REQUIRED = (_RUNTIME, open_loop.NAME, correction.NAME, cost.NAME)
@@ -28,40 +27,28 @@ _PROBED_S = 120.0
 class _Trial:
     """What one model did on the test clips."""
 
-    def __init__(self, model: Model, rivals: dict[str, float]) -> None:
+    def __init__(self, model: Model) -> None:
         self.model, self.probing = model, correction.Probing(model)
-        self._rivals = rivals
-        self._followers: list[Follower] = []
-        self._drives: defaultdict[str | None, list[Resimulation]] = defaultdict(list)
+        self.followers: list[Follower] = []
+        self.drives: list[Resimulation] = []
 
-    def watchers(self, clip: Clip, *, probed: bool) -> list[Watcher]:
-        self._followers.append(Follower(clip, self.model.driver(open_loop.NAME)))
-        probes = correction.probes_for(clip) if probed else []
-        watchers: list[Watcher] = [self._followers[-1], *self.probing.followers(clip, probes)]
-        if clip.rig:
-            drivers: dict[str | None, Driver] = {name: holding(steering) for name, steering in self._rivals.items()}
-            for name, driver in (drivers | {None: self.model.driver(RESIMULATION)}).items():
-                self._drives[name].append(Resimulation(clip, clip.rig, driver))
-                watchers.append(self._drives[name][-1])
-        return watchers
-
-    def followed(self) -> Followed:
-        return Followed.of(self._followers)
-
-    def drives(self, rival: str | None = None) -> list[DrivingScore]:
-        return [drive.card.score() for drive in self._drives[rival]]
+    def watchers(self, clip: Clip, probes: Sequence[correction.Probe]) -> list[Watcher]:
+        self.followers.append(Follower(clip, self.model.driver(open_loop.NAME)))
+        drives = [Resimulation(clip, clip.geometry, self.model.driver(RESIMULATION))] if clip.geometry else []
+        self.drives += drives
+        return [self.followers[-1], *self.probing.followers(clip, probes), *drives]
 
 
 def judge(
     bundle: Bundle,
     dataset: DatasetVersion,
-    params: EvaluateParams,
+    params: Params,
     fetch: Fetch,
     report: Report,
     in_service: Bundle | None = None,
 ) -> GateReport:
-    model = Model(bundle)
-    checks = [] if model.fault else _on_driving(model, in_service and Model(in_service), dataset, params, fetch, report)
+    model, rival = Model(bundle), Model(in_service) if in_service else None
+    checks = [] if model.fault else _on_driving(model, rival, dataset, params, fetch, report)
     if model.fault or not checks:
         why = "The model does not run as it was trained." if model.fault else "The model does not steer."
         checks = [not_run(name, why) for name in _ON_DRIVING]
@@ -73,44 +60,55 @@ def judge(
 
 
 def _on_driving(
-    model: Model, rival: Model | None, dataset: DatasetVersion, params: EvaluateParams, fetch: Fetch, report: Report
+    model: Model, rival: Model | None, dataset: DatasetVersion, params: Params, fetch: Fetch, report: Report
 ) -> list[Check]:
     if model.unit is None:
         return []
-    clips = choose_clips(dataset, "test", model.unit, fetch, clip_s=_CLIP_S, most_s=params.max_test_s)
+    limits, choose = params.evaluate, partial(choose_clips, dataset, model.unit, fetch, params.prepare)
+    clips = choose("test", clip_s=_CLIP_S, most_s=limits.max_test_s)
     steps = len(clips) + 2
-    own = _Trial(model, model.trivial)
-    other = _Trial(rival, {}) if rival and not _unfit(rival, model) else None
-    _watch(clips, [own, other] if other else [own], lambda done, *_: report(done, steps, {}))
+    own, other = _Trial(model), _Trial(rival) if rival and not _unfit(rival, model) else None
+    trivial = _watch(clips, [own, other] if other else [own], model.trivial, lambda done: report(done, steps, {}))
+    # The model in service may have stopped on the way.
+    other = None if _unfit(rival, model) else other
 
-    training = choose_clips(dataset, "train", model.unit, fetch, clip_s=colours.CLIP_S, most_s=colours.MOST_S)
-    coloured = colours.check(model, training)
+    coloured = colours.check(model, choose("train", clip_s=colours.CLIP_S, most_s=colours.MOST_S))
     report(steps - 1, steps, {})
-    simulated = simulator.check(model, other and other.model, clips, params)
+    closed_loop = [
+        resimulation.check(own.drives, trivial, other.drives if other else None, limits),
+        simulator.check(model, other.model if other else None, clips, limits),
+    ]
     report(steps, steps, {})
 
-    if unfit := _unfit(rival, model):
-        other, simulated = None, simulated.model_copy(update={"in_service": {}})
-    ours, theirs = own.followed(), other and other.followed()
-    trivial = {name: own.drives(name) for name in model.trivial}
-    closed_loop = [resimulation.check(own.drives(), trivial, other and other.drives(), params), simulated]
+    ours, theirs = Followed.of(own.followers), Followed.of(other.followers) if other else None
+    no_rival = not_run(regression.NAME, _unfit(rival, model))
     return [
-        open_loop.check(model, ours, theirs, params),
-        correction.check(own.probing, other and other.probing, params),
+        open_loop.check(model, ours, theirs, limits),
+        correction.check(own.probing, other.probing if other else None, limits),
         coloured,
         *closed_loop,
-        cost.check(model, other and other.model, params),
-        regression.check(ours, theirs, closed_loop, params) if theirs else not_run(regression.NAME, unfit),
+        cost.check(model, other.model if other else None, limits),
+        regression.check(ours, theirs, closed_loop, limits) if theirs else no_rival,
     ]
 
 
-def _watch(clips: Sequence[Clip], trials: Sequence[_Trial], report: Report) -> None:
+def _watch(
+    clips: Sequence[Clip], trials: Sequence[_Trial], trivial: Mapping[str, float], report: Callable[[int], None]
+) -> dict[str, list[Resimulation]]:
+    """One pass over the test frames. It returns the drives of the trivial drivers."""
+    held: dict[str, list[Resimulation]] = {name: [] for name in trivial}
     seen_s = 0.0
-    for done, clip in enumerate(clips):
-        report(done, len(clips), {})
-        watchers = [watcher for trial in trials for watcher in trial.watchers(clip, probed=seen_s < _PROBED_S)]
+    for done, clip in enumerate(clips, 1):
+        probes = correction.probes_for(clip) if seen_s < _PROBED_S else []
+        watchers = [watcher for trial in trials for watcher in trial.watchers(clip, probes)]
+        if clip.geometry:
+            for name, steering in trivial.items():
+                held[name].append(Resimulation(clip, clip.geometry, holding(steering)))
+                watchers.append(held[name][-1])
         watch(clip, watchers, [trial.model for trial in trials])
         seen_s += clip.seconds
+        report(done)
+    return held
 
 
 def _unfit(rival: Model | None, model: Model) -> str:

@@ -11,10 +11,12 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from pipelines.gate.clips import Clip, Rig
+from pipelines.datasets.rigs import Geometry
+from pipelines.gate.clips import Clip
 from pipelines.gate.drivers import Driver, Model
 from pipelines.geometry import REFERENCE_WIDTH_PX, Floats, Warp
 from vehiclelogger.driving.preprocess import Pixels, Preprocessing
+from vehiclelogger.runs.calibration import CameraCalibration
 from vehiclelogger.runs.video import from_rgb, to_rgb
 from vehiclelogger.units import NS_PER_S
 
@@ -100,10 +102,10 @@ def watch(clip: Clip, watchers: Sequence[Watcher], models: Sequence[Model]) -> N
 
 
 class Moved:
-    """A rig's view from off its recorded course."""
+    """A camera's view from off its recorded course."""
 
-    def __init__(self, rig: Rig) -> None:
-        self._camera = rig.camera
+    def __init__(self, geometry: Geometry) -> None:
+        self._camera = CameraCalibration(intrinsics=geometry.lens, mounting=geometry.mounting)
         self._warp: Warp | None = None
         self._pose: tuple[float, float] | None = None
 

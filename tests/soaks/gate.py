@@ -168,7 +168,7 @@ def soak(folder, seed):
     )
     runs = dataset_of(*training, train=(0, SECONDS)).runs + dataset_of(*test, test=(0, SECONDS)).runs
     dataset, fetch = DatasetVersion(name="soak", runs=runs), FromFolders(training + test)
-    data, params, reports = examples(training), Params.load(["evaluate.simulator_s=240"]).evaluate, {}
+    data, params, reports = examples(training), Params.load(["evaluate.simulator_s=240"]), {}
     for name, lesson in (SKILLS | FAULTS).items():
         reports[name] = judge(train(lesson, *data, seed), dataset, params, fetch, quiet)
         print(name, *(f"  {check.name} {check.outcome}: {check.summary}" for check in reports[name].checks), sep="\n")

@@ -29,7 +29,7 @@ node, tensor = helper.make_node, helper.make_tensor_value_info
 
 def judged(bundle, dataset, runs, *overrides, in_service=None):
     """The report as its readers get it, and its checks by name."""
-    params = Params.load(f"evaluate.{override}" for override in overrides).evaluate
+    params = Params.load(f"evaluate.{override}" for override in overrides)
     report = judge(bundle, dataset, params, FromFolders(runs), quiet, in_service)
     report = GateReport.model_validate_json(report.model_dump_json())
     return report, {check.name: check for check in report.checks}

@@ -27,11 +27,13 @@ def run(tmp_path_factory):
 
 @pytest.fixture
 def clip(run):
-    return Clip(dataset_of(run).runs[0], 0, SECONDS * NS_PER_S, FromFolders([run]))
+    return Clip(
+        dataset_of(run, test=(0, SECONDS)).runs[0], 0, SECONDS * NS_PER_S, FromFolders([run]), Params.load().prepare
+    )
 
 
 def resimulated(clip, *drivers):
-    drives = [Resimulation(clip, clip.rig, driver) for driver in drivers]
+    drives = [Resimulation(clip, clip.geometry, driver) for driver in drivers]
     watch(clip, drives, [])
     return [drive.card.score() for drive in drives]
 
@@ -58,9 +60,11 @@ def test_resimulation_ranks_five_drivers_as_the_simulator_does(clip):
     assert ranking(again) == ranking([drive(model) for model in models]) == [2, 0, 4, 1, 3]
 
 
-def test_the_recorded_steering_keeps_the_recorded_course_and_holding_the_wheel_does_not(clip):
+def test_the_recorded_steering_keeps_the_recorded_course_and_holding_the_wheel_does_not(run, clip):
+    steering = run.signal("steering")
+
     def as_recorded(time_ns, _):
-        return np.nan_to_num(clip.steering(np.array([time_ns + NS_PER_S // 12]))).item()
+        return np.interp(time_ns + NS_PER_S // 12, *steering)
 
     same, straight = resimulated(clip, as_recorded, holding(0))
     assert (same.interventions, same.seconds) == (0, pytest.approx(SECONDS, abs=0.2))

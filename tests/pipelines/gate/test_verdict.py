@@ -84,6 +84,11 @@ def test_grey_footage_cannot_pass_the_check_of_colours(run):
     assert (checks["colours"].outcome, "colour-blind" in checks["colours"].summary) == ("not run", True)
 
 
+def test_a_car_at_a_standstill_is_nothing_to_judge_by(tmp_path):
+    report, checks = on(painted_run(tmp_path / "run", steering_at, speed_mps=0.0), bar_follower())
+    assert (checks["open_loop"].outcome, report.passed) == ("not run", False)
+
+
 @pytest.mark.parametrize("test", [(15, 16), (20, 30)])
 def test_too_little_test_driving_is_not_run_and_does_not_pass(run, test):
     report, checks = on(run, bar_follower(), test=test)
