@@ -14,7 +14,7 @@ stages:
   export:
     cmd: python -m pipelines stage export
     deps: [dataset.json, prepared.json, weights.safetensors]
-    params: [train]
+    params: [train, export]
     outs: [model.bundle]
   evaluate:
     cmd: python -m pipelines stage evaluate

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from pipelines.params import TrainParams
 from pipelines.prepare import Prepared
+from pipelines.quantise import quantise_if_harmless
 from pipelines.training.network import Network, to_pictures
 from vehiclelogger import __version__
 from vehiclelogger.driving.bundle import FEATURES, PIXELS, Bundle, BundleManifest
@@ -28,7 +29,9 @@ class _Graph(nn.Module):
 
 
 @torch.no_grad()
-def export(prepared: Prepared, params: TrainParams, weights: dict[str, Tensor], lineage: dict[str, str]) -> Bundle:
+def export(
+    prepared: Prepared, params: TrainParams, weights: dict[str, Tensor], lineage: dict[str, str], *, int8: bool = False
+) -> Bundle:
     spec = prepared.spec
     # The trained weights replace all others, so there is nothing to download.
     network = Network(prepared.recipe, params.model_copy(update={"weights": None}), spec)
@@ -41,15 +44,16 @@ def export(prepared: Prepared, params: TrainParams, weights: dict[str, Tensor], 
     windows = (torch.arange(_SAMPLES)[:, None] + torch.arange(1 - spec.history, 1)).clamp(min=0)
     features = encoder(pixels)[0][windows]
     names = [output.name for output in spec.outputs]
+    making = {"fleetloop": __version__, "torch": torch.__version__, "seed": str(params.seed), "precision": "fp32"}
     manifest = BundleManifest(
         **dict(spec),
         expected=tuple(dict(zip(names, row, strict=True)) for row in network.head(features).tolist()),
-        lineage={"fleetloop": __version__, "torch": torch.__version__, "seed": str(params.seed), **lineage},
+        lineage=making | lineage,
     )
     graphs = _onnx(encoder, pixels[:1], PIXELS, [FEATURES]), _onnx(head, features[:1], FEATURES, names)
     bundle = Bundle(manifest, *graphs, samples)
     Pilot(bundle).verify()
-    return bundle
+    return quantise_if_harmless(bundle, prepared.train, prepared.validation) if int8 else bundle
 
 
 def _onnx(graph: nn.Module, example: Tensor, source: str, results: list[str]) -> bytes:

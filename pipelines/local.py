@@ -47,7 +47,8 @@ def train_locally(training: Sequence[Path], validation: Sequence[Path], out: Pat
     with _reporting("Training") as report:
         trained = train(prepared, params.train, report)
     if _leads():
-        export(prepared, params.train, trained.weights, {"dataset_sha256": prepared.train.digest()}).save(out)
+        lineage = {"dataset_sha256": prepared.train.digest()}
+        export(prepared, params.train, trained.weights, lineage, int8=params.export.int8).save(out)
         write_atomically(out.with_name(f"{out.name}.safetensors"), save(trained.weights))
         say(f"Wrote {out} ({_words(trained.metrics)}).")
 

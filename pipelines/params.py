@@ -74,6 +74,10 @@ class TrainParams(_Section):
     slide_gain: Annotated[float, Field(ge=0)]
 
 
+class ExportParams(_Section):
+    int8: bool
+
+
 class EvaluateParams(_Section):
     min_frames: Annotated[int, Field(ge=1)]
     max_test_s: Annotated[float, Field(ge=30)]
@@ -91,6 +95,7 @@ class Params(_Section):
     recipe: str
     prepare: PrepareParams
     train: TrainParams
+    export: ExportParams
     evaluate: EvaluateParams
 
     @classmethod

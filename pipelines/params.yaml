@@ -20,7 +20,7 @@ train:
   learning_rate: 0.001
   weight_decay: 0.05
   weights: timm/resnet18.a1_in1k   # a model hub's name, a .safetensors file, or null for random weights
-  start_from: null   # the weights.safetensors of an earlier training, to go on from
+  start_from: null   # the weights.safetensors of an earlier training, to go on from; on the platform, in_service
   stages: 3          # how many of ResNet-18's four stages to use
   frozen_stages: 1   # how many of them keep the weights that they start with
   device: auto       # auto, cpu or cuda
@@ -36,6 +36,9 @@ train:
   centring: 1.5      # with calibration: how firmly to answer being off the lane's centre
   turn_gain: 1.28    # without: the steering that answers a shift of the whole view by the frame's width
   slide_gain: 0.6    # and a shift of the bottom edge alone, as when the car is off the lane's centre
+
+export:
+  int8: true         # quantise the encoder, if that raises the validation error by under 3%
 
 evaluate:
   min_frames: 20     # with fewer test frames the gate does not judge

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pipelines import outputs
 from pipelines.datasets.files import FromStore
-from pipelines.datasets.version import DATASET_FILE, DatasetVersion
+from pipelines.datasets.version import DATASET_FILE, IN_SERVICE, DatasetVersion
 from pipelines.outputs import Failure, Progress, Stage
 from pipelines.params import Params
 from pipelines.prepare import Prepared, prepare
@@ -80,8 +80,11 @@ def _train(job: _Job) -> None:
 
     from pipelines.train import train
 
-    prepared = job.prepared()
-    trained = train(prepared, job.params.train, job.report)
+    prepared, params = job.prepared(), job.params.train
+    if params.start_from == IN_SERVICE:
+        weights = FromStore(job.checkout).weights(job.dataset.in_service)
+        params = params.model_copy(update={"start_from": str(weights)})
+    trained = train(prepared, params, job.report)
     write_atomically(job.checkout / outputs.WEIGHTS, save(trained.weights))
     counts = {"train_samples": len(prepared.train), "validation_samples": len(prepared.validation)}
     job.write_json(outputs.TRAINING_METRICS, trained.metrics | counts)
@@ -93,8 +96,11 @@ def _export(job: _Job) -> None:
     from pipelines.export import export
 
     lineage = {"dataset": job.dataset.name, "dataset_sha256": sha256_of(job.checkout / DATASET_FILE)}
+    if job.params.train.start_from == IN_SERVICE and job.dataset.in_service:
+        lineage["started_from"] = f"model {job.dataset.in_service.version}"
     weights = load_file(job.made(outputs.WEIGHTS))
-    export(job.prepared(), job.params.train, weights, lineage).save(job.checkout / outputs.BUNDLE)
+    bundle = export(job.prepared(), job.params.train, weights, lineage, int8=job.params.export.int8)
+    bundle.save(job.checkout / outputs.BUNDLE)
     job.report(1, 1, {})
 
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 
 from pipelines.datasets.version import DatasetVersion, StoredModel
+from pipelines.outputs import WEIGHTS
 from pipelines.progress import Report
-from pipelines.store import Store, StoreOutageError, is_outage, run_file_key
+from pipelines.store import Store, StoreOutageError, is_outage, model_file_key, run_file_key
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import replacing, sha256_of
 from vehiclelogger.home import fleetloop_home
@@ -75,6 +76,14 @@ def _bundle(model: StoredModel) -> Stored:
     return Stored(f"The bundle of model {model.version}", model.bundle_key, model.bundle_sha256, pulled)
 
 
+def weights_of(model: StoredModel | None) -> Stored:
+    if model is None or model.weights_sha256 is None:
+        cause = f"Model {model.version} was submitted without its weights" if model else "No model is in service"
+        raise FleetloopError(f"{cause}, so there is nothing to start from. Leave train.start_from out.")
+    key, pulled = model_file_key(model.weights_sha256, WEIGHTS.suffix), Path(_MODELS, f"{model.version}.safetensors")
+    return Stored(f"The weights file of model {model.version}", key, model.weights_sha256, pulled)
+
+
 class FromStore:
     """Meets the store only for a file that was not pulled into the checkout, and that the cache lacks."""
 
@@ -88,11 +97,15 @@ class FromStore:
     def bundle(self, model: StoredModel) -> Path:
         return self._at_hand(_bundle(model))
 
+    def weights(self, model: StoredModel | None) -> Path:
+        return self._at_hand(weights_of(model))
+
     def pull(self, version: DatasetVersion, report: Report) -> None:
         """Put all that the stages will ask for into the checkout. Each run becomes an ordinary run folder."""
         manifests = [run.header.manifest for run in version.runs]
         wanted = [_run_file(manifest.id, file) for manifest in manifests for file in manifest.files]
-        wanted += [_bundle(version.in_service)] if version.in_service else []
+        if model := version.in_service:
+            wanted += [_bundle(model), weights_of(model)] if model.weights_sha256 else [_bundle(model)]
         with ThreadPoolExecutor(_DOWNLOADS) as pool:
             for done, _ in enumerate(pool.map(lambda each: self._fetch(each, self._checkout / each.pulled), wanted), 1):
                 report(done, len(wanted), {})

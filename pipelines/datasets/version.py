@@ -7,6 +7,9 @@ from vehiclelogger.runs.manifest import Document, Sha256, Text
 
 DATASET_FILE = "dataset.json"
 
+IN_SERVICE = "in_service"
+"""As `train.start_from`, this names the weights of the version's model in service."""
+
 Split = Literal["train", "validation", "test"]
 
 
@@ -32,6 +35,8 @@ class StoredModel(Document):
     bundle_key: str
     """Where its bundle lies in the store."""
     bundle_sha256: Sha256
+    weights_sha256: Sha256 | None = None
+    """Of the weights that it was exported from, which also lie in the store. A submitted model has none."""
 
 
 class DatasetVersion(Document):

@@ -49,6 +49,7 @@ class Result(BaseModel):
     bundle_key: str
     bundle_sha256: str
     bundle_size: int
+    weights_sha256: str
     report: str
     compared_with_id: int | None
     route: RouteOverlap
@@ -147,6 +148,7 @@ def _store(job: Job, checkout: Checkout, version: DatasetVersion, submission: Su
         bundle_key=key,
         bundle_sha256=sha256,
         bundle_size=bundle.stat().st_size,
+        weights_sha256="" if submission else _upload(checkout.folder / outputs.WEIGHTS)[1],
         report=report.model_dump_json(),
         compared_with_id=version.in_service.version if version.in_service and report.in_service_sha256 else None,
         route=tracks.route_overlap(version),

@@ -149,6 +149,7 @@ class TrainedModel(models.Model):
     bundle_key = models.CharField(max_length=200)
     bundle_sha256 = models.CharField(max_length=64)
     bundle_size = models.PositiveBigIntegerField()
+    weights_sha256 = models.CharField(max_length=64, blank=True)
     gate_passed = models.BooleanField()
     shadow_only = models.BooleanField(default=True)
     """The gate had no closed-loop result."""

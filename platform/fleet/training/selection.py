@@ -14,7 +14,9 @@ from fleet.runs.models import Drive, Run
 from fleet.training import tracks
 from fleet.training.models import Dataset
 from pipelines.datasets import splits
-from pipelines.datasets.version import DatasetRun, DatasetVersion, Split, StoredModel, Stretch
+from pipelines.datasets.files import weights_of
+from pipelines.datasets.version import IN_SERVICE, DatasetRun, DatasetVersion, Split, StoredModel, Stretch
+from pipelines.params import Params
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.units import NS_PER_S
 
@@ -122,5 +124,20 @@ def _listed(run: Run, stretches: tuple[Stretch, ...]) -> DatasetRun:
 
 def _in_service(dataset: Dataset) -> StoredModel | None:
     if model := dataset.model_in_service:
-        return StoredModel(version=model.pk, bundle_key=model.bundle_key, bundle_sha256=model.bundle_sha256)
+        return StoredModel(
+            version=model.pk,
+            bundle_key=model.bundle_key,
+            bundle_sha256=model.bundle_sha256,
+            weights_sha256=model.weights_sha256 or None,
+        )
     return None
+
+
+def checked_params(dataset: Dataset, overrides: Sequence[str]) -> Params:
+    """A version may start only from weights that it names by their hash, and that every host can fetch."""
+    params = Params.load(overrides)
+    if params.train.start_from == IN_SERVICE:
+        weights_of(_in_service(dataset))
+    elif params.train.start_from:
+        raise FleetloopError(f"A dataset version cannot start from a file. Set train.start_from={IN_SERVICE}.")
+    return params

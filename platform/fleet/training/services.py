@@ -12,7 +12,6 @@ from fleet.training import jobs, selection
 from fleet.training.models import Dataset, Job, TrainedModel
 from fleet.training.signals import model_approved
 from pipelines.datasets.splits import HoldOut
-from pipelines.params import Params
 from vehiclelogger.errors import FleetloopError
 
 MAY_TRAIN = "training.add_job"
@@ -54,7 +53,7 @@ def configure_dataset(
 ) -> None:
     """Replace whichever are given. Jobs that exist keep their parameters, and splits that are fixed stay."""
     if overrides is not None:
-        Params.load(overrides)
+        selection.checked_params(dataset, overrides)
         dataset.overrides = list(overrides)
         dataset.save(update_fields=["overrides"])
     if hold_out is not None:
@@ -81,7 +80,7 @@ def start_training(*, dataset: Dataset, by: User | None, overrides: Sequence[str
     if by is not None and not by.has_perm(MAY_TRAIN):
         raise FleetloopError(f"{by} may not start a training. Ask an administrator for the permission.")
     dataset = jobs.lock(dataset)
-    Params.load([*dataset.overrides, *overrides])
+    selection.checked_params(dataset, [*dataset.overrides, *overrides])
     if job := dataset.jobs.filter(state__in=Job.ACTIVE).first():
         return job, False
     selection.plan_splits(dataset, selection.teaching_runs(dataset))

@@ -13,7 +13,6 @@ from fleet.training.models import Dataset, Job, Version
 from pipelines.datasets.files import PULLED_FOLDERS, FromStore
 from pipelines.datasets.spec import forward_camera
 from pipelines.datasets.version import DATASET_FILE
-from pipelines.params import Params
 from pipelines.progress import Report
 from pipelines.repository import Checkout, code_version
 from pipelines.store import model_file_key
@@ -47,7 +46,7 @@ def record(dataset: Dataset, checkout: Checkout, commit: str) -> Version:
 
 def pull(*, dataset: Dataset, out: Path, overrides: Sequence[str], report: Report) -> Version:
     """Make a version of the dataset as it stands, and lay it out with its runs. Asking again resumes."""
-    params = Params.load([*dataset.overrides, *overrides])
+    params = selection.checked_params(dataset, [*dataset.overrides, *overrides])
     if out.exists() and not (out.is_dir() and {path.name for path in out.iterdir()} <= set(PULLED_FOLDERS)):
         raise FleetloopError(f"{out} is already there. Give --out a new or empty folder.")
     make_folder(out)

@@ -23,5 +23,6 @@ if (control / "outage").exists():
 if (control / "crash").exists():
     raise ZeroDivisionError("no samples")
 Path("model.bundle").write_bytes(Path("dataset.json").read_bytes())
+Path("weights.safetensors").write_bytes(b"weights")
 check = {"name": "beats_straight", "outcome": "passed", "summary": "It steers.", "figures": {"rmse": 0.1}}
 Path("gate.json").write_text(json.dumps({"checks": [check]}))

@@ -1,6 +1,7 @@
 """Training on other hosts, with the true stages: a worker, a clone of the history, and a cluster with no store."""
 
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -11,9 +12,10 @@ from celery import Celery
 from django.core.management import call_command
 from django.db import connection
 
-from fleet.training import selection, services, tasks
+from fleet.training import attempt, selection, services, tasks
 from fleet.training.models import Dataset, Job, TrainedModel, Version
 from pipelines.repository import Checkout, dvc
+from pipelines.stages import run_stage
 from pipelines.store import run_file_key
 from tests.support.bundles import make_bundle
 from tests.support.datasets import TINY
@@ -67,6 +69,9 @@ def test_a_worker_with_another_home_trains_and_a_third_host_rebuilds_the_same_by
 
     assert (job.state, job.failure) == ("succeeded", ""), job.log
     assert (tmp_path / "worker/cache").is_dir()
+    backends.store.client().head_object(
+        Bucket=backends.store.bucket, Key=f"models/{job.model.weights_sha256}.safetensors"
+    )
     model, run = job.model, mlflow.get_run(job.mlflow_run)
     assert model.gate.checks[0].outcome == "passed"
     assert all(model.split_durations_ns.values())
@@ -110,6 +115,30 @@ def test_a_pulled_version_trains_with_no_store_and_comes_back_through_the_gate(s
     assert (tags["submitted"], tags["trained_on"], tags["dataset_commit"]) == ("true", pulled, model.commit)
     assert "train.epochs" not in mlflow.get_run(model.mlflow_run).data.params
     assert selection.new_minutes(stored) > 0
+
+
+def test_a_version_starts_from_the_weights_that_were_in_service_when_it_was_made(backends, stored, tmp_path):
+    from safetensors.numpy import load_file
+
+    def trained(name, *overrides):
+        call_command("dataset", "pull", "--out", str(tmp_path / name), "--set", *QUICK, *overrides)
+        shutil.rmtree(tmp_path / name / "models", ignore_errors=True)
+        Dataset.objects.update(model_in_service=None)
+        run_stage("train", tmp_path / name)
+        return tmp_path / name / "weights.safetensors"
+
+    for start_from, cause in (("in_service", "No model is in service"), ("/my/weights", "cannot start from a file")):
+        with pytest.raises(FleetloopError, match=cause):
+            services.start_training(dataset=stored, by=None, overrides=[f"train.start_from={start_from}"])
+
+    first = trained("first")
+    key, sha256 = attempt._upload(first)
+    facts = {"bundle_key": key, "bundle_sha256": sha256, "bundle_size": 1, "weights_sha256": sha256}
+    Dataset.objects.update(model_in_service=TrainedModel.objects.create(dataset=stored, gate_passed=True, **facts))
+    second = trained("second", "train.start_from=in_service", "train.seed=1", "train.learning_rate=1e-9")
+    for name, weights in load_file(first).items():
+        if name.endswith(".weight"):
+            assert load_file(second)[name] == pytest.approx(weights, abs=1e-5)
 
 
 def test_a_bundle_that_names_another_datasets_version_is_marked_as_of_unknown_data(backends, stored, tmp_path):

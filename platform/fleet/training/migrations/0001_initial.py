@@ -109,6 +109,7 @@ class Migration(migrations.Migration):
                 ("bundle_key", models.CharField(max_length=200)),
                 ("bundle_sha256", models.CharField(max_length=64)),
                 ("bundle_size", models.PositiveBigIntegerField()),
+                ("weights_sha256", models.CharField(blank=True, max_length=64)),
                 ("gate_passed", models.BooleanField()),
                 ("shadow_only", models.BooleanField(default=True)),
                 ("report", models.TextField(blank=True)),
