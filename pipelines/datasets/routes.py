@@ -83,7 +83,7 @@ def overlap(runs: Iterable[tuple[Track, Sequence[Stretch]]]) -> RouteOverlap:
             lengths_m.append(steps_m)
     neighbours = np.array(list(product((-1, 0, 1), repeat=3))) @ _CELL_KEY
     cells, inverse = np.unique(np.concatenate(tested), return_inverse=True)
-    seen = np.isin(cells[:, None] + neighbours, np.concatenate(trained)).any(axis=1)[inverse]
+    seen = np.isin(cells[:, None] + neighbours, np.concatenate(trained)).sum(axis=1)[inverse] > 0
     steps_m = np.concatenate(lengths_m)
     return RouteOverlap(test_m=steps_m.sum(), seen_m=steps_m[seen].sum(), unplaced_runs=unplaced)
 

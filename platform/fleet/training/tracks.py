@@ -25,9 +25,9 @@ def route_overlap(version: DatasetVersion) -> routes.RouteOverlap:
 
 def _track(header: RunHeader) -> routes.Track:
     paths = [file.path for file in header.manifest.files if GPS_STREAM in file.streams]
-    files = RunFile.objects.filter(run=header.manifest.id, path__in=paths, preview__isnull=False)
+    files = RunFile.objects.filter(run=header.manifest.id, path__in=paths)
     times_ns, places = [np.empty(0, np.int64)], [np.empty((2, 0))]
-    for preview in files.values_list("preview", flat=True):
+    for preview in filter(None, files.values_list("preview", flat=True)):
         for trace in (Trace.model_validate(trace) for trace in preview["traces"] if trace["stream"] == GPS_STREAM):
             start_ns = round(trace.anchor.run_time_s(header.timing) * NS_PER_S)
             times_ns.append(start_ns + np.array(trace.offsets_ms, np.int64) * NS_PER_MS)

@@ -5,7 +5,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from pipelines.datasets.files import FromStore
+from pipelines.datasets.version import DATASET_FILE
+from pipelines.outputs import FAILURE, PARAMS_FILE, Failure
+from pipelines.params import Params
+from pipelines.stages import run_stage
 from pipelines.store import StoreOutageError
+from tests.support.datasets import dataset_of
 from tests.support.runs import make_run
 from vehiclelogger.errors import FleetloopError
 
@@ -13,6 +18,8 @@ from vehiclelogger.errors import FleetloopError
 @pytest.fixture
 def fault_at(tmp_path, monkeypatch):
     run = make_run(tmp_path / "run", seconds=1)
+    (tmp_path / DATASET_FILE).write_text(dataset_of(run, train=(0, 1)).model_dump_json())
+    (tmp_path / PARAMS_FILE).write_text(Params.load().to_yaml())
     settings = {"S3_BUCKET": "b", "AWS_ACCESS_KEY_ID": "k", "AWS_SECRET_ACCESS_KEY": "s", "AWS_MAX_ATTEMPTS": "1"}
     for name, value in (settings | {"FLEETLOOP_HOME": str(tmp_path), "no_proxy": "*"}).items():
         monkeypatch.setenv(name, value)
@@ -20,7 +27,8 @@ def fault_at(tmp_path, monkeypatch):
     def fault_at(port):
         monkeypatch.setenv("S3_ENDPOINT_URL", f"http://127.0.0.1:{port}")
         with pytest.raises(FleetloopError, match="cannot be fetched") as raised:
-            FromStore(tmp_path)(run.manifest.id, run.files()[0])
+            run_stage("prepare", tmp_path)
+        assert Failure.model_validate_json((tmp_path / FAILURE).read_text()).outage == (raised.type is StoreOutageError)
         return raised.type
 
     return fault_at
