@@ -30,8 +30,8 @@ CHECKPOINT_INTERVAL_S = 60.0
 _WARM_UP_SHARE = 0.1
 _MAX_GRADIENT_NORM = 1.0
 _WINDOWS_AT_ONCE = 4096
-# A little validation driving gives a noisy loss, and later epochs have had the finer steps.
-_LOSS_MARGIN = 1.15
+# On a little validation driving the loss varies by a third between epochs, and later ones have had the finer steps.
+_LOSS_MARGIN = 1.5
 
 
 @dataclass

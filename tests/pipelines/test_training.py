@@ -66,12 +66,10 @@ def test_a_stopped_training_resumes_to_the_same_weights_and_only_the_seed_change
     assert not list((home / "cache/checkpoints").iterdir())
 
 
-def test_an_epoch_whose_validation_loss_has_clearly_grown_is_not_kept(prepared):
-    contrary = replace(prepared, validation=replace(prepared.train, labels=-prepared.train.labels))
-    reported = []
-    trained = train(contrary, params("train.epochs=8"), lambda _, __, metrics: reported.append(metrics))
-    assert trained.metrics["validation_loss"] <= 1.15 * min(each["validation_loss"] for each in reported if each)
-    assert trained.metrics["epoch"] < 8
+def test_the_last_epoch_is_kept_whose_validation_loss_has_not_clearly_grown(prepared, monkeypatch):
+    losses = iter([4.0, 2.0, 2.9, 3.1])
+    monkeypatch.setattr(loop._Trainer, "_validation_loss", lambda _: next(losses))
+    assert train(prepared, params("train.epochs=4"), quiet).metrics["epoch"] == 3
 
 
 def test_a_training_can_start_from_an_earlier_one(prepared, tmp_path):
