@@ -21,7 +21,8 @@ def check(own: Followed, in_service: Followed, closed_loop: Sequence[Check], par
     if not len(own.driven) or (overall := rms(own.errors, own.stretch, in_service.errors)).interval is None:
         return not_run(NAME, "The test split is too short to tell two models apart.")
     worse = ["overall"] if overall.above(1 + params.max_regression) else []
-    for kind, name, rows in slices(own):
+    # Turns are sliced by the right answer, and among the frames that go straight a timid model beats a good one.
+    for kind, name, rows in (part for part in slices(own) if part[0] != "turns"):
         share = rms(own.errors[rows], own.stretch[rows], in_service.errors[rows])
         if share.above(1 + _SLICE_ALLOWANCE * params.max_regression):
             worse.append(f"in the slice {kind}: {name} ({share.value:.2f} times)")

@@ -147,6 +147,17 @@ def test_a_model_must_not_be_clearly_worse_than_the_one_in_service(run, gain, ou
     assert report.in_service_sha256 == stored.bundle_sha256
 
 
+def test_a_timid_model_in_service_does_not_win_by_the_frames_that_go_straight(tmp_path):
+    def bends(seconds):
+        return 0.3 * (seconds % 2 >= 1)
+
+    run = painted_run(tmp_path / "run", bends, steering=bends)
+    report, checks = on(run, bar_follower(bias=0.03), in_service=bar_follower(ticks=[0.3]))
+    (straight,) = (part for part in checks["open_loop"].slices if part.name == "straight")
+    assert straight.intervals["rmse"][0] > 2 * straight.in_service["rmse"]
+    assert (checks["regression"].outcome, report.passed) == ("passed", True)
+
+
 def test_a_model_in_service_that_cannot_see_these_frames_is_no_obstacle(run, tmp_path):
     report, checks = on(run, bar_follower(), in_service=make_bundle(tmp_path / "b", size=(96, 64)))
     assert (report.passed, checks["regression"].outcome, checks["open_loop"].in_service) == (True, "not run", {})
