@@ -97,34 +97,38 @@ def enrol_at_a_platform(stack, folder, logger):
 
 
 def usage(root):
-    """Seconds of CPU, megabytes of PSS, and the number of processes."""
-    cpu_s, megabytes, processes = 0, 0, [root, *root.children(recursive=True)]
+    """Seconds of CPU, megabytes of PSS and of RSS, and the number of processes."""
+    cpu_s, pss_mb, rss_mb, processes = 0, 0, 0, [root, *root.children(recursive=True)]
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             cpu_s += sum(process.cpu_times()[:4])
-            megabytes += process.memory_full_info().pss / 1e6
-    return cpu_s, megabytes, len(processes)
+            memory = process.memory_full_info()
+            pss_mb, rss_mb = pss_mb + memory.pss / 1e6, rss_mb + memory.rss / 1e6
+    return cpu_s, pss_mb, rss_mb, len(processes)
 
 
 def watch(root, talker, seconds):
     pulls = [(0.25, "talk-a down"), (0.45, "talk-a up"), (0.6, "talk-b down"), (0.7, "talk-b up")]
     start_s = time.monotonic()
     samples = [(0, *usage(root))]
-    print("seconds  cores  PSS MB  processes", flush=True)
+    print("seconds  cores  PSS MB  RSS MB  processes", flush=True)
     while talker.join(SAMPLE_S) or talker.is_alive():
         samples.append(sample := (time.monotonic() - start_s, *usage(root)))
         change = pulls.pop(0)[1] if pulls and sample[0] >= pulls[0][0] * seconds else ""
         if change:
             ip(f"link set dev {change}")
         cores = (sample[1] - samples[-2][1]) / (sample[0] - samples[-2][0])
-        print(f"{sample[0]:7.0f}  {cores:5.2f}  {sample[2]:6.1f}  {sample[3]:9}  {change}", flush=True)
+        print(
+            f"{sample[0]:7.0f}  {cores:5.2f}  {sample[2]:6.1f}  {sample[3]:6.1f}  {sample[4]:9}  {change}", flush=True
+        )
     assert talker.exitcode == 0
-    time_s, cpu_s, megabytes, _ = np.array(samples).T
-    _, early, _, late = np.array_split(megabytes, 4)
+    time_s, cpu_s, pss_mb, rss_mb, _ = np.array(samples).T
+    # PSS also moves as other programs start and end, and so share our libraries.
+    _, early, _, late = np.array_split(rss_mb, 4)
     return {
         "seconds_taken": round(time.monotonic() - start_s, 1),
         "cores": round((cpu_s[-1] - cpu_s[0]) / time_s[-1], 3),
-        "peak_pss_mb": round(megabytes.max(), 1),
+        "peak_pss_mb": round(pss_mb.max(), 1),
         "growth_mb": round(np.median(late) - np.median(early), 1),
     }
 

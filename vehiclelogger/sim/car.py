@@ -68,8 +68,8 @@ class SimulatedCar(SteppedSource):
         clocks = clocks or SensorClocks()
         by_name = {
             CAMERA_PREFIX + CAMERA: clocks.camera,
-            self._can_source.name: clocks.can,
             self._gnss_source.name: clocks.gnss,
+            self._can_source.name: clocks.can,
         }
         self.latencies_ns = {name: clock.latency_ns for name, clock in by_name.items()}
         """What a profile would state, by the name of the clock."""

@@ -47,7 +47,8 @@ class EthernetLink:
 
     def receive(self) -> Packets:
         """The IEEE 1722 packets that have come, with the kernel's stamps."""
-        pieces, count = [], 0
+        pieces: list[NDArray[np.uint8]] = []
+        count = 0
         while len(pieces) < _BLOCKS:
             base = self._next * _BLOCK_BYTES
             status, packets, first, length = _BLOCK.unpack_from(self._ring, base)
@@ -88,7 +89,7 @@ def entries(words: NDArray[np.uint32], interface_index: int, count: int) -> Colu
     fixed place, so we look for that and check that the finds link up. Data that mimics a header fails the check.
     """
     halves = words.view(np.uint16)
-    at = np.flatnonzero(words[_IFINDEX_WORD::2] == interface_index) * 2
+    at: Column = np.flatnonzero(words[_IFINDEX_WORD::2] == interface_index) * 2
     at = at[halves[at * 2 + 24] == socket.AF_PACKET]
     after = at + (halves[at * 2 + 12] + words[at + 3].astype(np.int64) + 7) // 8 * 2
     if len(at) == count and at[0] == 0 and (after[:-1] == at[1:]).all():

@@ -37,9 +37,7 @@ class Listener:
         messages: list[Message] = []
         if len(packets):
             packets, malformed = avtp.well_formed(packets)
-            ids = avtp.stream_ids(packets)
-            distinct = ids[:1] if (ids == ids[:1]).all() else np.unique(ids)
-            for stream_id, own in zip(distinct.tolist(), _split(packets, ids, distinct), strict=True):
+            for stream_id, own in _by_stream(packets):
                 messages += self._take(stream_id, own)
             for stream_id, count in Counter(avtp.stream_ids(malformed).tolist()).items():
                 self.counts[stream_name(stream_id) if stream_id in self._streams else NO_STREAM]["malformed"] += count
@@ -73,11 +71,12 @@ class Listener:
         self.counts[name if stream_id in self._strangers else NO_STREAM]["ignored"] += len(packets)
 
 
-def _split(packets: Packets, ids: NDArray[np.uint64], distinct: NDArray[np.uint64]) -> list[Packets]:
-    if len(distinct) < 2:
-        return [packets] * len(distinct)
+def _by_stream(packets: Packets) -> Iterator[tuple[int, Packets]]:
+    ids = avtp.stream_ids(packets)
     order = np.argsort(ids, kind="stable")
-    return [packets[rows] for rows in np.split(order, np.searchsorted(ids[order], distinct[1:]))]
+    for rows in np.split(order, np.flatnonzero(np.diff(ids[order])) + 1):
+        if len(rows):
+            yield int(ids[rows[0]]), packets[rows]
 
 
 def _unrecorded(what: str, time_ns: int) -> Event:

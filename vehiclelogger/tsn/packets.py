@@ -86,10 +86,10 @@ def from_ethernet(frames: Packets, *, type_at: int = 12, size: int = 14) -> Pack
         kind[tagged] = frames.items(at[tagged] - 2, ">u2")
     inner = replace(frames, start=at, counter=counter)
     is_whole = at <= frames.end
-    raw = inner[is_whole & (kind == AVTP)]
-    if len(raw) == len(frames):
-        return raw
-    return Packets.join([raw, _from_ip(inner[is_whole & ((kind == IPV4) | (kind == IPV6))])]).by_arrival()
+    is_raw = is_whole & (kind == AVTP)
+    if is_raw.all():
+        return inner
+    return Packets.join([inner[is_raw], _from_ip(inner[is_whole & ((kind == IPV4) | (kind == IPV6))])]).by_arrival()
 
 
 def from_udp(payloads: Packets) -> Packets:

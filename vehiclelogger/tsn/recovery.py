@@ -75,7 +75,7 @@ class Recovery:
         follows_gap[0] |= self._previous is None
         # A packet was sent before any that follow it had arrived, however late its own copy came.
         time_ns = np.minimum.accumulate(packets.time_ns[::-1])[::-1]
-        waiting = np.flatnonzero(follows_gap & (time_ns > now_ns - WAIT_NS)) if now_ns is not None else []
+        waiting = np.flatnonzero(follows_gap & (now_ns is not None and time_ns > now_ns - WAIT_NS))
         stop = int(waiting[0]) if len(waiting) else len(packets)
         self._held, self._held_places = packets[stop:] if len(waiting) else Packets.none(), places[stop:]
         if not stop:

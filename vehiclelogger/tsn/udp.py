@@ -70,7 +70,7 @@ class UdpLink:
     def drops(self) -> int:
         """Since the last call."""
         before = self._dropped
-        self._dropped = struct.unpack("9I", self._socket.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, 36))[8]
+        self._dropped = int(struct.unpack("9I", self._socket.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, 36))[8])
         return (self._dropped - before) % 2**32
 
     def has_carrier(self) -> bool:

@@ -92,7 +92,7 @@ def _messages(source: Source) -> Iterator[Message]:
 
 def _in_order(messages: list[Message]) -> list[Message]:
     batches = [message for message in messages if isinstance(message, CanFrames)]
-    rest = sorted((m for m in messages if not isinstance(m, CanFrames)), key=time_span)
+    rest: list[Message] = sorted((m for m in messages if not isinstance(m, CanFrames)), key=time_span)
     if not batches:
         return rest
     frames = replace(CanFrames.join(batches), clock=LOG_CLOCK)
