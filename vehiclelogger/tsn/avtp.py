@@ -52,8 +52,9 @@ class Unwrapper:
         self._lead_ns = 0
 
     def unwrap(self, low_bits: Column, time_ns: Column) -> Column:
-        leads_ns: Column = self._lead_ns + nearest(low_bits - time_ns - self._lead_ns, STAMP_PERIOD_NS)
+        leads_ns = self._lead_ns + nearest(low_bits - time_ns - self._lead_ns, STAMP_PERIOD_NS)
         # All follow the first, or a lead near half a period would fall now on one side and now on the other.
         leads_ns = leads_ns[0] + nearest(leads_ns - leads_ns[0], STAMP_PERIOD_NS)
         self._lead_ns = int(leads_ns[-1])
-        return time_ns + leads_ns
+        stamp_ns: Column = time_ns + leads_ns
+        return stamp_ns

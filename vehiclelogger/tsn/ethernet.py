@@ -89,11 +89,11 @@ def entries(words: NDArray[np.uint32], interface_index: int, count: int) -> Colu
     fixed place, so we look for that and check that the finds link up. Data that mimics a header fails the check.
     """
     halves = words.view(np.uint16)
-    at: Column = np.flatnonzero(words[_IFINDEX_WORD::2] == interface_index) * 2
+    at = np.flatnonzero(words[_IFINDEX_WORD::2] == interface_index) * 2
     at = at[halves[at * 2 + 24] == socket.AF_PACKET]
     after = at + (halves[at * 2 + 12] + words[at + 3].astype(np.int64) + 7) // 8 * 2
     if len(at) == count and at[0] == 0 and (after[:-1] == at[1:]).all():
-        return at
+        return np.asarray(at, np.int64)
     chain = [0]
     while len(chain) < count:
         chain.append(chain[-1] + (int(halves[chain[-1] * 2 + 12]) + int(words[chain[-1] + 3]) + 7) // 8 * 2)
