@@ -4,7 +4,7 @@ import logging
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from vehiclelogger.errors import FleetloopError
@@ -13,36 +13,54 @@ from vehiclelogger.home import CarHome
 from vehiclelogger.recording.car import Car
 from vehiclelogger.recording.recorder import Recorder
 from vehiclelogger.runs.manifest import Manifest
+from vehiclelogger.sync.policy import LinkPolicy
 from vehiclelogger.sync.uplink import Uplink
-from vehiclelogger.ui.server import ControlServer
+from vehiclelogger.ui.api import Api
+from vehiclelogger.ui.controls import Controls
+from vehiclelogger.ui.preview import Preview
+from vehiclelogger.ui.server import PageServer
 
 logger = logging.getLogger(__name__)
 
 _TICK_S = 0.1
 
 
-def run_service(car: Car, home: CarHome, *, port: int = 0) -> None:
-    """Keep the sensors open, the control interface listening and the worker running, until told to stop."""
+def run_service(car: Car, home: CarHome) -> None:
+    """Keep the sensors open, the driver's page served and the worker running, until told to stop."""
     make_folder(home.live)
     try:
         only_one = Lock(home.live / "logger.lock", wait=False)
     except BlockingIOError:
         raise FleetloopError("The logger is running already. `vehiclelogger status` shows it.") from None
-    with only_one, _stop_signals() as is_stopped, Uplink(home) as uplink:
-        recorder = Recorder(car, home)
-        try:
+    with only_one, _stop_signals() as is_stopped:
+        LinkPolicy(home).configure(car.profile.upload)
+        with Uplink(home) as uplink, closing(Recorder(car, home)) as recorder, serving(recorder, home) as tend:
             recorder.start_sources()
-            with ControlServer(recorder, home, port):
-                logger.info("The logger is ready. `vehiclelogger start` begins a run, and Ctrl-C ends the logger.")
-                while not is_stopped():
-                    uplink.tend()
-                    try:
-                        recorder.tend()
-                    except (FleetloopError, OSError) as error:
-                        logger.error("%s", error)
-                    time.sleep(_TICK_S)
-        finally:
-            recorder.close()
+            while not is_stopped():
+                uplink.tend()
+                tend()
+                time.sleep(_TICK_S)
+
+
+@contextmanager
+def serving(recorder: Recorder, home: CarHome) -> Iterator[Callable[[], None]]:
+    """Put a recorder in the driver's hands. Call what this yields several times a second."""
+    controls, preview = Controls(recorder, home), Preview()
+    api = Api(controls, preview)
+
+    def tend() -> None:
+        for duty in (recorder.tend, controls.tend, preview.tend):
+            try:
+                duty()
+            except (FleetloopError, OSError) as error:
+                logger.error("%s", error)
+
+    with recorder.monitor.listening(preview.offer), PageServer(api, home, recorder.car.profile.page):
+        for problem in api.problems:
+            logger.error("%s", problem)
+        logger.info("The driver's page is at %s", " and, for paired phones, ".join(api.addresses))
+        logger.info("The logger is ready. `vehiclelogger start` begins a run, and Ctrl-C ends the logger.")
+        yield tend
 
 
 def record_to_end(

@@ -5,12 +5,12 @@ import sys
 
 import typer
 
-from vehiclelogger.cli import calibrate, car, data, drives, model, tsn
+from vehiclelogger.cli import calibrate, car, data, doctor, drives, model, tsn
 from vehiclelogger.cli.console import say
 from vehiclelogger.cli.startup import load_python_can_without_mf4
 from vehiclelogger.errors import FleetloopError
 
-_WITHOUT_CAN = ("enrol", "start", "stop", "mark", "status", "sync", "predict")
+_WITHOUT_CAN = ("enrol", "start", "stop", "mark", "status", "pair", "sync", "purge", "predict")
 
 app = typer.Typer(
     help="Record drives, upload them, and run the models that come back. State lives in FLEETLOOP_HOME.",
@@ -24,8 +24,12 @@ for command in (
     car.run,
     car.start,
     car.stop,
+    car.mark,
     car.status,
+    car.pair,
     car.sync,
+    car.purge,
+    doctor.doctor,
     drives.simulate,
     drives.replay,
     data.import_,

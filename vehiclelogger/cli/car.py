@@ -9,7 +9,7 @@ import typer
 from vehiclelogger.cli.console import progress_bar, say
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.home import CarHome
-from vehiclelogger.status import Status, car_status
+from vehiclelogger.status import Status, car_status, count, duration, measure_storage, size, waiting_video_bytes
 from vehiclelogger.ui.client import NotRunningError, ask_logger, wait_for_logger
 
 Driver = Annotated[str, typer.Option(help="The driver's name.")]
@@ -19,11 +19,14 @@ Seed = Annotated[int, typer.Option(min=0, help="Picks the simulated road.")]
 def enrol(
     url: Annotated[str, typer.Argument(help="The platform's address.")],
     code: Annotated[str, typer.Argument(help="The one-time code from `fleetloop vehicle add`.")],
+    ca: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Trust this certificate authority (PEM), and no other.")
+    ] = None,
 ) -> None:
     """Join this car to a platform."""
     from vehiclelogger.sync.enrol import enrol
 
-    identity = enrol(CarHome.from_environment(), url, code)
+    identity = enrol(CarHome.from_environment(), url, code, ca=ca)
     say(f"Enrolled as {identity.vehicle_name} at {identity.url}.")
 
 
@@ -34,7 +37,7 @@ def run(
     simulate: Annotated[bool, typer.Option("--simulate", help="Use the simulated car's sensors.")] = False,
     seed: Seed = 0,
 ) -> None:
-    """Run the logger: sensors, uploads and model updates."""
+    """Run the logger: sensors, the driver's page, uploads and model updates."""
     from vehiclelogger.profile import Profile
     from vehiclelogger.recording.car import real_car, simulated_car
     from vehiclelogger.runs.calibration import Calibration
@@ -53,7 +56,9 @@ def run(
     run_service(car, home)
 
 
-def start(driver: Driver = "") -> None:
+def start(
+    driver: Annotated[str | None, typer.Option(help="The driver's name, if not the last one given.")] = None,
+) -> None:
     """Begin a run."""
     home = CarHome.from_environment()
     wait_for_logger(home)
@@ -68,37 +73,110 @@ def stop() -> None:
     say(f"Saved {home.spool / answer['id']}.")
 
 
+def mark(tag: Annotated[str, typer.Argument(help="What happened, such as cut-in.")] = "") -> None:
+    """Mark this moment of the run for the reviewer."""
+    ask_logger(CarHome.from_environment(), "POST", "mark", tag=tag)
+    say("Marked.")
+
+
 def status(as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False) -> None:
-    """Show the run, sensors, upload queue and model."""
+    """Show the run, sensors, disk, upload queue and model."""
     home = CarHome.from_environment()
     try:
-        state: Status = ask_logger(home, "GET", "status")
+        state = ask_logger(home, "GET", "status")
     except NotRunningError:
-        state = car_status(home)
-    print(json.dumps(state) if as_json else _describe(state))
+        from vehiclelogger.recording.spool import Spool
+
+        state = car_status(home, measure_storage(home, Spool(home.spool)))
+    print(json.dumps(state) if as_json else _describe(state, state.get("page", [])))
 
 
-def sync() -> None:
+def pair(
+    show: Annotated[bool, typer.Option("--list", help="List the paired phones.")] = False,
+    revoke: Annotated[str | None, typer.Option(metavar="ID|all", help="Shut a phone out.")] = None,
+) -> None:
+    """Get a code that lets a phone use the driver's page."""
+    from vehiclelogger.ui.pairing import PairedPhones
+
+    home = CarHome.from_environment()
+    if revoke is not None:
+        say(f"Shut out {count(PairedPhones(home).revoke(revoke), 'phone')}.")
+    elif show:
+        print("\n".join(map("  ".join, PairedPhones(home).notes().items())) or "No phone is paired.")
+    else:
+        answer = ask_logger(home, "POST", "code")
+        say(f"Open {answer['address']} on the phone, and type this code within {answer['minutes']} minutes:")
+        print(answer["code"])
+
+
+def sync(
+    metered_ok: Annotated[bool, typer.Option("--metered-ok", help="Send the waiting video on a metered link.")] = False,
+) -> None:
     """Upload what is waiting and take the assigned model, now."""
+    from vehiclelogger.recording.spool import Spool
     from vehiclelogger.sync.catchup import catch_up
+    from vehiclelogger.sync.identity import Identity
+    from vehiclelogger.sync.policy import LinkPolicy
 
+    home = CarHome.from_environment()
+    Identity.require(home)
+    spool = Spool(home.spool)
+    if metered_ok:
+        spool.recover()
+        LinkPolicy(home).allow_video(bool(waiting_video_bytes(spool.runs())))
     with progress_bar("Uploading") as update:
-        report = catch_up(CarHome.from_environment(), update)
+        report = catch_up(home, update)
     if report.update_problem:
         raise FleetloopError(report.update_problem)
+    storage = measure_storage(home, spool)
+    left = [f"{path} is damaged, and stays in the car." for path in storage["damaged_files"]]
+    if paused := storage["paused_video_bytes"]:
+        left.append(
+            f"{size(paused)} of video waits, as the link is metered. `vehiclelogger sync --metered-ok` sends it."
+        )
+    elif report.pending_files:
+        left.append(f"Still waiting: {count(report.pending_files, 'file')}.")
     model = f"The car runs model {report.model_version}." if report.model_version else "The car has no model yet."
-    say(f"Everything is uploaded. {model}")
+    say(" ".join([*(left or ["Everything is uploaded."]), model]))
 
 
-def _describe(state: Status) -> str:
-    run, files = state["run"], state["pending_files"]
+def purge(yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False) -> None:
+    """Delete what was recorded inside privacy zones."""
+    from vehiclelogger.recording.spool import Spool
+
+    spool = Spool(CarHome.from_environment().spool)
+    spool.recover()
+    if (withheld := spool.withheld()).files:
+        amount = f"{count(withheld.files, 'file')} ({size(withheld.bytes)})"
+        if not yes:
+            typer.confirm(f"Delete {amount} for good? There is no other copy.", abort=True, err=True)
+        spool.purge_withheld()
+        say(f"Deleted {amount}.")
+    else:
+        say("There is nothing to delete.")
+    if any(run.header.manifest.state == "open" for run in spool.runs()):
+        say("The run that is being recorded may hold more. Purge again once it has ended.")
+
+
+def _describe(state: Status, page: list[str]) -> str:
+    run, files, left_s = state["run"], state["pending_files"], state["disk_seconds_left"]
     idle = "idle" if state["logger_running"] else "not running"
+    uploads = f"{files} waiting, {size(state['pending_bytes'])}" if files else "nothing waiting"
+    if state["paused_video_bytes"]:
+        uploads += "; video is paused on this metered link"
+    privacy = ["inside a zone"] if state["in_privacy_zone"] else []
+    if state["withheld_files"]:
+        privacy.append(f"{size(state['withheld_bytes'])} kept in the car")
     rows = [
         ("Vehicle", f"{state['vehicle']} at {state['platform']}" if state["vehicle"] else "not enrolled"),
         ("Logger", f"recording {run['id']} for {run['seconds']:.0f} s" if run else idle),
+        *(("Page", address) for address in page),
         *(("Sensor", f"{name}: {problem or 'ok'}") for name, problem in state["sensors"].items()),
-        ("Uploads", f"{files} waiting, {state['pending_bytes'] / 1e6:.1f} MB" if files else "nothing waiting"),
+        ("Disk", f"{size(state['disk_free_bytes'])} free" + (f", {duration(left_s)} of recording" if left_s else "")),
+        ("Uploads", uploads),
+        ("Privacy", "; ".join(privacy)),
         ("Model", f"{state['model_version']}, in shadow mode" if state["model_version"] else "none"),
         *(("Problem", problem) for problem in state["problems"]),
+        *(("Damaged", path) for path in state["damaged_files"]),
     ]
-    return "\n".join(f"{label:8} {text}" for label, text in rows)
+    return "\n".join(f"{label:8} {text}" for label, text in rows if text)

@@ -10,7 +10,11 @@ from typing import Any
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.home import CarHome
 
+OWN_REQUEST_HEADER = "X-Vehiclelogger"
+"""Every call carries it: `page`, or the id of the logger that is meant, since another may have its port by now."""
+
 _START_UP_S = 8
+_PATIENCE_S = 120
 
 
 class NotRunningError(FleetloopError):
@@ -31,14 +35,14 @@ def wait_for_logger(home: CarHome) -> None:
 def ask_logger(home: CarHome, method: str, action: str, **body: object) -> Any:
     try:
         address = json.loads(home.control.read_bytes())
-        with closing(HTTPConnection("127.0.0.1", address["port"], timeout=60)) as connection:
-            connection.request(
-                method, f"/api/{action}", json.dumps(body), {"Authorization": f"Bearer {address['token']}"}
-            )
+        with closing(HTTPConnection("127.0.0.1", address["port"], timeout=_PATIENCE_S)) as connection:
+            connection.request(method, f"/api/{action}", json.dumps(body), {OWN_REQUEST_HEADER: address["instance"]})
             response = connection.getresponse()
             answer = json.load(response)
     except (FileNotFoundError, ConnectionError, HTTPException, ValueError) as error:
         raise NotRunningError from error
+    if response.status == HTTPStatus.GONE:
+        raise NotRunningError
     if response.status != HTTPStatus.OK:
         raise FleetloopError(answer["detail"])
     return answer
