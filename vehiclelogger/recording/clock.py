@@ -10,22 +10,27 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vehiclelogger.canbus.frames import CanFrames
-from vehiclelogger.runs.messages import LOGGER_CLOCK, Fix, Message, Samples
+from vehiclelogger.runs.messages import LOGGER_CLOCK, Fix, Message, Record, Samples
 from vehiclelogger.runs.timing import ClockMap, Timing, Utc
+from vehiclelogger.tsn.gptp import GPTP_STREAM, GptpState
+from vehiclelogger.tsn.routes import is_talkers_clock
 from vehiclelogger.units import NS_PER_MS, NS_PER_S
 
 _STEP_NS = 100 * NS_PER_MS
 """A change of offset beyond this is a clock being set, or a stall in delivery."""
+_LEAST_STEP_NS, _STEADY_POINTS = 10 * NS_PER_MS, 10
+"""So is a change as small as this, where delivery has been steady for so many seconds."""
 _PATIENCE_NS = 3 * NS_PER_S
 """A stall is caught up with in this time. An offset that stays high for longer is a clock that was set back."""
 _POINTS_PER_LINE = 60
 _MAX_DRIFT = 1e-3
-_MAX_STEPS = 200
+_MAX_STEPS = 1000
 """A clock that jumps more often than this is no clock, and arrival times stand."""
 _EARLIEST_UTC_NS = 1_767_225_600 * NS_PER_S
 """2026-01-01. A system clock that reads less has not been set."""
@@ -43,10 +48,13 @@ class _Span:
     start_ns: int
     end_ns: int = 0
     points: list[tuple[int, int]] = field(default_factory=list)
+    step_ns: int = _STEP_NS
 
     def add(self, arrival_ns: int, offset_ns: int) -> None:
         self.end_ns = max(self.end_ns, arrival_ns)
         if not self.points or arrival_ns // NS_PER_S > self.points[-1][0] // NS_PER_S:
+            if len(recent := [offset for _, offset in self.points[-_STEADY_POINTS:]]) == _STEADY_POINTS:
+                self.step_ns = min(_STEP_NS, max(_LEAST_STEP_NS, 10 * (max(recent) - min(recent))))
             self.points.append((arrival_ns, offset_ns))
         elif offset_ns < self.points[-1][1]:
             self.points[-1] = arrival_ns, offset_ns
@@ -106,9 +114,9 @@ class ClockFit:
         if self.jumps > _MAX_STEPS:
             return
         offset_ns = time_ns - stamp_ns
-        if not self._spans or offset_ns < self._spans[-1].floor_ns - _STEP_NS:
+        if not self._spans or offset_ns < self._spans[-1].floor_ns - self._spans[-1].step_ns:
             self._spans.append(_Span(time_ns))
-        elif offset_ns > self._spans[-1].floor_ns + _STEP_NS:
+        elif offset_ns > self._spans[-1].floor_ns + self._spans[-1].step_ns:
             self._suspect = self._suspect or _Span(time_ns)
             self._suspect.add(time_ns, offset_ns)
             if time_ns - self._suspect.start_ns > _PATIENCE_NS:
@@ -139,6 +147,15 @@ class ClockFit:
         return len(points) > 1 and len({arrival_ns - offset_ns for arrival_ns, offset_ns in points}) == 1
 
 
+class _Dated(NamedTuple):
+    """A message whose UTC is known."""
+
+    clock: str
+    time_ns: int
+    stamp_ns: int
+    utc_ns: int
+
+
 class Timeline:
     """Watches a run's messages, from any thread, and gives its `Timing` as known so far."""
 
@@ -146,10 +163,13 @@ class Timeline:
         self._origin_ns, self._latencies_ns, self._on_wall_clock = origin_ns, latencies_ns, on_wall_clock
         self._lock = threading.Lock()
         self._fits: dict[str, ClockFit] = {}
-        self._dated_fix: Fix | None = None
+        self._gptp: Record | None = None
+        self._dated: dict[Literal["gnss", "gptp"], _Dated] = {}
 
     def observe(self, message: Message) -> bool:
         """Say whether a clock is new or has jumped, so that the timing on disk no longer fits."""
+        if isinstance(message, Record) and message.stream == GPTP_STREAM:
+            self._gptp = message
         if message.clock == LOGGER_CLOCK:
             return False
         with self._lock:
@@ -159,8 +179,7 @@ class Timeline:
                 fit.add_batch(message.time_ns, message.stamp_ns)
             else:
                 fit.add(message.time_ns, message.stamp_ns)
-            if isinstance(message, Fix) and message.utc_ns is not None:
-                self._dated_fix = message
+            self._note_date(message)
             return fit.jumps != jumps
 
     def timing(self) -> Timing:
@@ -169,11 +188,20 @@ class Timeline:
             timing = Timing(origin_ns=self._origin_ns, clocks=clocks)
             return timing.model_copy(update={"utc": self._utc(timing)})
 
+    def _note_date(self, message: Message) -> None:
+        if isinstance(message, Fix) and message.utc_ns is not None:
+            self._dated["gnss"] = _Dated(message.clock, message.time_ns, message.stamp_ns, message.utc_ns)
+        elif self._gptp and isinstance(message, CanFrames) and is_talkers_clock(message.clock):
+            time_ns, stamp_ns = int(message.time_ns[-1]), int(message.stamp_ns[-1])
+            if utc_ns := GptpState.from_record(self._gptp).utc_of(stamp_ns, time_ns - self._gptp.time_ns):
+                self._dated["gptp"] = _Dated(message.clock, time_ns, stamp_ns, utc_ns)
+
     def _utc(self, timing: Timing) -> Utc | None:
         # The latest reading is the best: receivers learn leap seconds late, and system clocks get set late.
-        if fix := self._dated_fix:
-            run_time_ns = timing.run_times(fix.clock, np.array([fix.time_ns]), np.array([fix.stamp_ns]))[0]
-            return Utc(start_ns=fix.stamp_ns - int(run_time_ns), source="gnss")
+        for source in ("gnss", "gptp"):
+            if dated := self._dated.get(source):
+                run_time_ns = timing.run_times(dated.clock, np.array([dated.time_ns]), np.array([dated.stamp_ns]))[0]
+                return Utc(start_ns=dated.utc_ns - int(run_time_ns), source=source)
         if self._on_wall_clock and time.time_ns() > _EARLIEST_UTC_NS:
             return Utc(start_ns=time.time_ns() - boot_time_ns() + self._origin_ns, source="system")
         return None

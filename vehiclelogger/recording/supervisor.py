@@ -68,13 +68,17 @@ class Supervisor:
                 self._stop.wait(_RETRY_S)
 
     def _receive(self, messages: Sequence[Message]) -> None:
+        if not all(isinstance(message, Event) for message in messages):
+            self._hear()
+        self._deliver(messages)
+
+    def _hear(self) -> None:
         now_ns = self._clock()
         if self.failure or (self._heard_ns is not None and now_ns - self._heard_ns > _SILENCE_NS):
             away = "" if self._heard_ns is None else f" after {(now_ns - self._heard_ns) / NS_PER_S:.1f} s"
             logger.info("%s is back%s", self.name, away)
             self._deliver([Event(now_ns, "gap", f"{self.name} is back{away}")])
         self.failure, self._heard_ns = None, now_ns
-        self._deliver(messages)
 
     def _fail(self, error: Exception) -> None:
         is_news, self.failure = self.failure is None, error

@@ -42,6 +42,10 @@ def unstamped(clock: str) -> str:
     return f"{clock}/arrival"
 
 
+def is_talkers_clock(clock: str) -> bool:
+    return clock.startswith(CLOCK_PREFIX) and not clock.endswith(unstamped(""))
+
+
 class ProfileRoutes:
     def __init__(self, profile: Profile) -> None:
         self.latencies_ns: dict[str, int] = {}

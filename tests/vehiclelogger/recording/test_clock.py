@@ -1,10 +1,13 @@
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from tests.support.frames import frames_of
 from vehiclelogger.recording.clock import ClockFit, Timeline, boot_time_ns
 from vehiclelogger.runs.messages import Fix
+from vehiclelogger.tsn.gptp import GptpState
 from vehiclelogger.units import NS_PER_MS, NS_PER_S
 
 LATENCY_NS = 30 * NS_PER_MS
@@ -35,7 +38,7 @@ def test_offset_and_drift_are_learnt_from_late_arrivals(rate_hz, offset_ns):
     assert np.percentile(errors_ms(true_ns, arriving(true_ns), stamp_ns), 99) < 1
 
 
-@pytest.mark.parametrize("step_ns", [UTC_NS, -NS_PER_S, -600 * NS_PER_S])
+@pytest.mark.parametrize("step_ns", [UTC_NS, 50 * NS_PER_MS, -50 * NS_PER_MS, -NS_PER_S, -600 * NS_PER_S])
 def test_a_clock_that_is_set_in_mid_run_leaves_the_timeline_unbroken(step_ns):
     true_ns = events(50)
     stamp_ns = true_ns + np.where(np.arange(len(true_ns)) >= 7003, step_ns, 0)
@@ -61,6 +64,16 @@ def test_a_late_first_fix_dates_the_whole_run(monkeypatch):
     assert timeline.timing().utc is None
     timeline.observe(Fix("gnss", 110 * NS_PER_S + LATENCY_NS, UTC_NS + 100 * NS_PER_S, 0.0, 0.0))
     assert dict(timeline.timing().utc) == {"start_ns": UTC_NS, "source": "gnss"}
+
+
+@pytest.mark.parametrize("leap_s", [37, 38])
+def test_without_a_fix_the_grandmaster_dates_the_run_by_its_own_offset(leap_s):
+    timeline = Timeline(10 * NS_PER_S, {}, on_wall_clock=False)
+    state = GptpState(locked=True, offset_ns=0, grandmaster="a", utc_offset_s=leap_s, utc_ns=UTC_NS + 4 * NS_PER_S)
+    timeline.observe(state.to_record(14_200 * NS_PER_MS))
+    frames = frames_of((15, 0, 1, b""), clock="tsn/0011223344550001")
+    timeline.observe(replace(frames, stamp_ns=np.array([UTC_NS + (5 + leap_s) * NS_PER_S])))
+    assert dict(timeline.timing().utc) == {"start_ns": UTC_NS, "source": "gptp"}
 
 
 def test_without_a_fix_a_system_clock_that_is_set_dates_the_run():
