@@ -105,7 +105,8 @@ class ClockFit:
 
     def add_batch(self, time_ns: NDArray[np.int64], stamp_ns: NDArray[np.int64]) -> None:
         offsets = time_ns - stamp_ns
-        cuts = np.flatnonzero(np.abs(np.diff(offsets)) > _STEP_NS) + 1
+        step_ns = self._spans[-1].step_ns if self._spans else _STEP_NS
+        cuts = np.flatnonzero(np.abs(np.diff(offsets)) > step_ns) + 1
         for start, stop in pairwise([0, *cuts.tolist(), len(offsets)]):
             for row in dict.fromkeys((start, start + int(offsets[start:stop].argmin()), stop - 1)):
                 self.add(int(time_ns[row]), int(stamp_ns[row]))
