@@ -5,7 +5,7 @@ from cantools.database.can import Database
 
 from vehiclelogger.canbus.frames import CLASSIC_WIDTH, CanFrames, Flag
 from vehiclelogger.canbus.routing import Router
-from vehiclelogger.doctor.findings import Finding
+from vehiclelogger.doctor.findings import Finding, Verdict
 from vehiclelogger.doctor.survey import FrameKind
 from vehiclelogger.profile import CanSection
 from vehiclelogger.status import count
@@ -30,7 +30,7 @@ def check_traffic(check: str, section: CanSection, heard: dict[FrameKind, int], 
         gateway = "Behind a gateway, the OBD port is silent."
         return Finding(check, "failed", f"No frames. Turn the ignition on, and check {wiring}. {gateway}")
     if errors:
-        verdict = "failed" if errors > _MANY_ERRORS * frames else "warning"
+        verdict: Verdict = "failed" if errors > _MANY_ERRORS * frames else "warning"
         seen = f"{count(errors, 'error frame')} and {count(frames, 'good frame')}"
         return Finding(check, verdict, f"{seen}. Check {wiring}. A CAN FD bus needs fd = true.")
     ids = count(len({kind.id for kind in heard}), "id")
@@ -55,7 +55,7 @@ def check_dbc(check: str, database: Database, heard: dict[FrameKind, int]) -> Fi
     if len(described) < max(1, _LEAST_OVERLAP * min(ids, len(database.messages))):
         return Finding(check, "failed", f"{seen}. {cure}")
     if too_short:
-        verdict = "failed" if len(too_short) > _MOST_TOO_SHORT * len(described) else "warning"
+        verdict: Verdict = "failed" if len(too_short) > _MOST_TOO_SHORT * len(described) else "warning"
         example = next(iter(too_short.values()))
         return Finding(check, verdict, f"{seen}, but {len(too_short)} came too short ({example}). {cure}")
     return Finding(check, "ok", f"{seen}, and their lengths fit.")

@@ -1,7 +1,9 @@
 """Whether the car turns left, by GPS, when its steering reads positive. A wrong sign spoils every label."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +18,21 @@ CHECK = "steering sign"
 
 # Slower, a receiver's course is noise, and the car may be reversing.
 _LEAST_SPEED_MPS = 3.0
-_LEAST_RATE_RAD_S = math.radians(1.5)
+_LEAST_TURN_RAD = math.radians(1.5)
+_LEAST_BEND_RAD = math.radians(10)
 _LEAST_TURNING_RAD = math.radians(20)
 _LEAST_WINDOWS = 4
 _LEAST_AGREEMENT = 0.6
 _NEWEST_RUNS = 5
 _SEGMENTS_OF_A_RUN = 20
+
+
+class _Second(NamedTuple):
+    """A second or so of driving. Left is positive."""
+
+    turned_rad: float
+    curvature_per_m: float
+    steering: float
 
 
 def check_sign(steering: Series, fixes: Sequence[Fix], where: str) -> Finding | None:
@@ -77,9 +88,18 @@ def _reads_alike(one: Vehicle, other: Vehicle) -> bool:
     return first is not None and second is not None and first.terms == second.terms
 
 
-def _turns(steering: Series, fixes: Sequence[Fix]) -> list[tuple[float, float, float]]:
-    """For each second or so in a bend: the change of heading and the curvature, left positive, and the steering."""
-    turns = []
+def _turns(steering: Series, fixes: Sequence[Fix]) -> list[_Second]:
+    """The seconds that make up bends. A receiver's noise adds up too, over a long motorway, but never to a bend."""
+    stretches = (list(stretch) for side, stretch in groupby(_seconds(steering, fixes), key=_side) if side)
+    bends = (bend for bend in stretches if abs(sum(second.turned_rad for second in bend)) >= _LEAST_BEND_RAD)
+    return [second for bend in bends for second in bend]
+
+
+def _side(second: _Second) -> float:
+    return math.copysign(1, second.turned_rad) if abs(second.turned_rad) > _LEAST_TURN_RAD else 0
+
+
+def _seconds(steering: Series, fixes: Sequence[Fix]) -> Iterator[_Second]:
     start_ns, start_rad = -(2**62), 0.0
     for fix in fixes:
         if fix.course_rad is None or fix.speed_mps is None or fix.speed_mps < _LEAST_SPEED_MPS:
@@ -88,7 +108,6 @@ def _turns(steering: Series, fixes: Sequence[Fix]) -> list[tuple[float, float, f
             continue
         turned_rad = math.remainder(start_rad - fix.course_rad, math.tau)
         first, stop = steering.time_ns.searchsorted([start_ns, fix.time_ns])
-        if seconds < 2.5 and first < stop and abs(turned_rad) > _LEAST_RATE_RAD_S * seconds:
-            turns.append((turned_rad, turned_rad / seconds / fix.speed_mps, float(steering.values[first:stop].mean())))
+        if seconds < 2.5 and first < stop:
+            yield _Second(turned_rad, turned_rad / seconds / fix.speed_mps, float(steering.values[first:stop].mean()))
         start_ns, start_rad = fix.time_ns, fix.course_rad
-    return turns

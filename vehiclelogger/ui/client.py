@@ -4,7 +4,6 @@ import json
 import time
 from contextlib import closing, suppress
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException
 from typing import Any
 
 from vehiclelogger.errors import FleetloopError
@@ -33,6 +32,10 @@ def wait_for_logger(home: CarHome) -> None:
 
 
 def ask_logger(home: CarHome, method: str, action: str, **body: object) -> Any:
+    if not home.control.exists():
+        raise NotRunningError
+    from http.client import HTTPConnection, HTTPException  # It loads TLS and e-mail, which `--help` can do without.
+
     try:
         address = json.loads(home.control.read_bytes())
         with closing(HTTPConnection("127.0.0.1", address["port"], timeout=_PATIENCE_S)) as connection:

@@ -1,10 +1,13 @@
 import csv
 import io
+import json
+import subprocess
 
 import pytest
 
 from tests.support.bundles import make_bundle
 from tests.support.car import Logger
+from tests.support.page import camera, served
 from tests.support.runs import make_run, steering_at
 from tests.support.waiting import wait_for
 from vehiclelogger.runs.reader import Run
@@ -24,13 +27,30 @@ def test_a_driver_starts_and_stops_a_run(logger):
         assert "running already" in logger.attempt("run").stderr
         logger("start", "--driver", "Driver one")
         wait_for(lambda: recorded_seconds(logger) > 1)
-        assert "simulator: ok" in logger("status")
+        assert "gnss: ok" in logger("status")
+        logger("mark", "cut-in")
+        doctor = logger.attempt("doctor", "--seconds", 1, "--json")
+        checks = json.loads(doctor.stdout)["checks"]
+        assert [check["check"] for check in checks if check["verdict"] == "failed"] == ["enrolment"]
+        assert (doctor.returncode, len(checks)) == (1, 15)
         logger("stop")
         assert logger.attempt("stop").stderr.startswith("Error: No run is being recorded.")
     (run,) = map(Run.open, logger.home.spool.iterdir())
     assert (run.manifest.driver, run.manifest.state) == ("Driver one", "closed")
     assert {"camera/front", "can", "gps", "steering", "throttle", "brake", "speed"} <= set(run.manifest.stream_counts())
+    assert [event.text for event in run.events() if event.kind == "mark"] == ["cut-in"]
     assert logger.status()["pending_files"] == 3
+
+
+def test_purge_asks_before_it_deletes_what_a_privacy_zone_kept(logger, tmp_path):
+    zone = {"latitude": 48, "longitude": 11, "radius_m": 200}
+    with served(tmp_path, camera(), gnss={"device": "none"}, privacy_zone=[zone]) as running:
+        running.ask("start")
+        wait_for(lambda: any(running.recorder.session.folder.glob("withheld/*/*")))
+    subprocess.run([*logger.command, "purge"], env=logger.environment, input=b"n\n", capture_output=True)
+    assert running.recorder.spool.withheld().files == 1
+    logger("purge", "--yes")
+    assert running.recorder.spool.withheld().files == 0
 
 
 @pytest.mark.parametrize(("end", "state"), [("terminate", "closed"), ("kill", "recovered")])
@@ -60,6 +80,7 @@ def test_predict_gives_a_row_for_every_frame(logger, tmp_path):
     ("words", "cause"),
     [
         (["stop"], "not running"),
+        (["pair", "--revoke", "0"], "No phone has"),
         (["sync"], "not enrolled"),
         (["enrol", "fleet", "ABCD"], "not the platform's address"),
         (["enrol", "http://fleet.invalid", "ABCD"], "Use https"),
