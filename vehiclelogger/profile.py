@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from vehiclelogger.canbus.frames import bus_number
+from vehiclelogger.canbus.channels import bus_number
 from vehiclelogger.errors import FleetloopError, first_problem
 from vehiclelogger.runs.manifest import Bus, Name, SignalRule, Text, Vehicle
 from vehiclelogger.tsn import addresses
@@ -36,7 +36,7 @@ Positive = Annotated[float, Field(gt=0)]
 class Section(BaseModel):
     """A misspelt key is an error: ignoring it would record a drive with the wrong settings."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class Sensor(Section):

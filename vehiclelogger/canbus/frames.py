@@ -1,7 +1,6 @@
 """CAN frames, held as columns so that no step costs Python time per frame."""
 
 import enum
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
@@ -107,9 +106,3 @@ def seconds_to_ns(seconds: NDArray[np.float64]) -> NDArray[np.int64]:
     fraction, whole = np.modf(seconds)
     digits = np.where(np.spacing(np.abs(seconds)) > 1e-9, np.rint(fraction * 1e6) * 1e3, np.rint(fraction * 1e9))
     return whole.astype(np.int64) * NS_PER_S + digits.astype(np.int64)
-
-
-def bus_number(channel: str | int | None) -> int:
-    """`can0`, `vcan0` and `0` all name bus 0, and so does a channel that ends in no number."""
-    digits = re.search(r"\d+$", str(channel))
-    return int(digits.group()) if digits else 0

@@ -7,9 +7,10 @@ import numpy as np
 from av import VideoFrame
 
 from vehiclelogger.canbus.frames import CanFrames, Flag
+from vehiclelogger.runs.h264 import is_keyframe
 from vehiclelogger.runs.messages import EncodedPicture, Fix, Message, Picture, Samples
 from vehiclelogger.runs.reader import Series
-from vehiclelogger.runs.video import VideoDecoder, is_keyframe
+from vehiclelogger.runs.video import VideoDecoder
 from vehiclelogger.units import DRIVING_SIGNALS
 
 

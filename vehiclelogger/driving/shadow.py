@@ -10,8 +10,9 @@ import numpy as np
 from vehiclelogger.driving.bundle import Bundle
 from vehiclelogger.driving.runtime import Pilot
 from vehiclelogger.driving.store import StoredModel
+from vehiclelogger.runs.h264 import is_keyframe
 from vehiclelogger.runs.messages import SHADOW_PREFIX, EncodedPicture, Event, Picture, Samples
-from vehiclelogger.runs.video import VideoDecoder, is_keyframe
+from vehiclelogger.runs.video import VideoDecoder
 
 logger = logging.getLogger(__name__)
 

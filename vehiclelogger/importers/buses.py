@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from vehiclelogger.canbus.frames import bus_number
+from vehiclelogger.canbus.channels import bus_number
 from vehiclelogger.errors import FleetloopError
 
 MAX_BUSES = 256

@@ -6,7 +6,6 @@ from typing import Annotated
 from pydantic import Field
 
 from vehiclelogger.runs.manifest import Camera, Document, Name
-from vehiclelogger.runs.messages import CAMERA_PREFIX
 from vehiclelogger.units import NS_PER_S
 
 
@@ -48,7 +47,6 @@ class Calibration(Document):
     steering_offset_rad: float = 0.0
     """What the steering sensor reads when the car goes straight."""
 
-    def delay_ns(self, stream: str) -> int:
-        """What a reader takes off a stream's times, so that pictures line up with signals."""
-        camera = self.cameras.get(stream.removeprefix(CAMERA_PREFIX)) if stream.startswith(CAMERA_PREFIX) else None
-        return round(camera.delay_s * NS_PER_S) if camera else 0
+    def delay_ns(self, camera: str | None) -> int:
+        """What a reader takes off a camera's times, so that pictures line up with signals."""
+        return round(self.cameras[camera].delay_s * NS_PER_S) if camera and camera in self.cameras else 0

@@ -31,7 +31,7 @@ FilePath = Annotated[
 class Document(BaseModel):
     """Part of a stored format. Fields that a later release adds pass through unharmed."""
 
-    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False, defer_build=True)
 
 
 class SealedFile(Document):

@@ -16,6 +16,7 @@ from vehiclelogger.canbus import packing
 from vehiclelogger.canbus.frames import CanFrames
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs import records
+from vehiclelogger.runs.h264 import is_keyframe
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import SIGNALS_TRACK, SealedFile, camera_track
 from vehiclelogger.runs.messages import (
@@ -32,7 +33,7 @@ from vehiclelogger.runs.messages import (
 from vehiclelogger.runs.recovery import recover
 from vehiclelogger.runs.segment import DamagedSegmentError, read_segment
 from vehiclelogger.runs.timing import MAX_DELAY_NS
-from vehiclelogger.runs.video import VideoDecoder, is_keyframe
+from vehiclelogger.runs.video import VideoDecoder
 
 if TYPE_CHECKING:
     from cantools.database.can import Database
@@ -159,7 +160,8 @@ class Run:
             for record in read_segment(path):
                 if streams is None or record.stream in streams:
                     groups[record.stream, record.clock].append(record)
-            return [message for group in groups.values() for message in self._messages(group)]
+            delay_ns = self.calibration.delay_ns(file.camera) if self.calibration else 0
+            return [message for group in groups.values() for message in self._messages(group, delay_ns)]
 
     @cached_property
     def databases(self) -> dict[str, "Database"]:
@@ -173,7 +175,7 @@ class Run:
         for file in self.files(track):
             yield from self.read_file(file, streams)
 
-    def _messages(self, group: list[Record]) -> list[StoredMessage]:
+    def _messages(self, group: list[Record], delay_ns: int) -> list[StoredMessage]:
         clock, schema = group[0].clock, group[0].schema.name
         if schema in (records.CAN_BATCH.name, records.NUMBER.name):
             batch = (
@@ -183,7 +185,6 @@ class Run:
             )
             return [replace(batch, time_ns=self.timing.run_times(clock, batch.time_ns, batch.stamp_ns))]
         arrivals, stamps = np.array([(record.time_ns, record.stamp_ns) for record in group], np.int64).T
-        delay_ns = self.calibration.delay_ns(group[0].stream) if self.calibration else 0
         times = (self.timing.run_times(clock, arrivals, stamps) - delay_ns).tolist()
         convert = _CONVERTERS.get(schema, _unchanged)
         return [convert(replace(record, time_ns=time_ns)) for record, time_ns in zip(group, times, strict=True)]

@@ -165,7 +165,7 @@ class RunTables:
         count = self.run.header.duration_ns / NS_PER_S * rate_hz
         if not (rate_hz > 0 and count < MAX_ALIGNED_ROWS):
             raise FleetloopError(f"Choose a rate above 0 that gives fewer than {MAX_ALIGNED_ROWS:,} rows.")
-        return np.rint(np.arange(int(count) + 1) * (NS_PER_S / rate_hz)).astype(np.int64)
+        return np.asarray(np.rint(np.arange(int(count) + 1) * (NS_PER_S / rate_hz)), np.int64)
 
     def _holds_records(self, stream: str) -> bool:
         file = next((file for file in self.run.files(SIGNALS_TRACK) if stream in file.streams), None)

@@ -1,12 +1,15 @@
 """The mappings from each device's clock to run time, and from run time to UTC."""
 
-from typing import Literal
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from vehiclelogger.runs.manifest import Document, Nanoseconds, Text
 from vehiclelogger.units import NS_PER_S
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Times: TypeAlias = "NDArray[np.int64]"
 
 MAX_DELAY_NS = 5 * NS_PER_S
 
@@ -22,7 +25,9 @@ class ClockMap(Document):
     jitter_ns: Nanoseconds = 0
     """The typical wait beyond the latency of a second's fastest message: a measure of how good the fit is."""
 
-    def logger_time(self, time_ns: NDArray[np.int64], stamp_ns: NDArray[np.int64]) -> NDArray[np.int64]:
+    def logger_time(self, time_ns: Times, stamp_ns: Times) -> Times:
+        import numpy as np  # `vehiclelogger status` reads these documents, and would spend a third of its time on it.
+
         if not self.knots:
             return time_ns - self.latency_ns
         arrivals, offsets = np.array(self.knots, np.int64).T
@@ -30,7 +35,7 @@ class ClockMap(Document):
         slopes = np.append(np.diff(offsets) / np.maximum(np.diff(arrivals), 1), 0.0)
         knot = np.maximum(np.searchsorted(arrivals, time_ns, side="right") - 1, 0)
         drift = np.rint(slopes[knot] * np.maximum(time_ns - arrivals[knot], 0)).astype(np.int64)
-        mapped: NDArray[np.int64] = stamp_ns + offsets[knot] + drift
+        mapped: Times = stamp_ns + offsets[knot] + drift
         # A stamp that puts an event after its arrival, or long before, is wrong: the arrival is then the better guess.
         plausible = (mapped <= time_ns) & (mapped >= time_ns - MAX_DELAY_NS)
         return np.where(plausible, mapped, time_ns) - self.latency_ns
@@ -48,7 +53,7 @@ class Timing(Document):
     clocks: dict[Text, ClockMap] = {}
     utc: Utc | None = None
 
-    def run_times(self, clock: str, time_ns: NDArray[np.int64], stamp_ns: NDArray[np.int64]) -> NDArray[np.int64]:
+    def run_times(self, clock: str, time_ns: Times, stamp_ns: Times) -> Times:
         return self.clocks.get(clock, _AS_ARRIVED).logger_time(time_ns, stamp_ns) - self.origin_ns
 
 

@@ -11,7 +11,7 @@ from av.video.frame import PictureType
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
-from vehiclelogger.runs.h264 import is_keyframe as is_keyframe
+from vehiclelogger.runs.h264 import is_keyframe
 from vehiclelogger.runs.messages import EncodedPicture
 from vehiclelogger.units import NS_PER_S
 

@@ -71,7 +71,7 @@ class GpsdParser:
         self.understood += 1
         if report.mode < _FIRST_FIX_MODE or report.lat is None or report.lon is None:
             return []
-        utc_ns = report.time and (report.time - _EPOCH) // timedelta(microseconds=1) * 1000
+        utc_ns = (report.time - _EPOCH) // timedelta(microseconds=1) * 1000 if report.time else None
         course_rad = None if report.track is None else math.radians(report.track)
         fix = Fix(self._clock, arrival_ns, utc_ns, report.lat, report.lon, report.altitude_m, report.speed, course_rad)
         if last := self._last:

@@ -2,8 +2,8 @@
 
 import pkgutil
 import runpy
-from collections.abc import Callable
 from importlib.metadata import entry_points
+from typing import Any
 
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.profile import PluginSection
@@ -25,13 +25,8 @@ def load_plugin(name: str, section: PluginSection, clock: Clock) -> Source:
     return source
 
 
-def _factory(reference: str) -> Callable[..., object]:
+def _factory(reference: str) -> Any:
     place, _, attribute = reference.rpartition(":")
-    factory: Callable[..., object]
     if not place:
-        factory = entry_points(group=ENTRY_POINTS)[reference].load()
-    elif place.endswith(".py"):
-        factory = runpy.run_path(place)[attribute]
-    else:
-        factory = pkgutil.resolve_name(reference)
-    return factory
+        return entry_points(group=ENTRY_POINTS)[reference].load()
+    return runpy.run_path(place)[attribute] if place.endswith(".py") else pkgutil.resolve_name(reference)

@@ -8,8 +8,9 @@ from fractions import Fraction
 import av
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
+from vehiclelogger.runs.h264 import is_keyframe
 from vehiclelogger.runs.messages import EncodedPicture, Message, Picture
-from vehiclelogger.runs.video import VideoDecoder, is_keyframe
+from vehiclelogger.runs.video import VideoDecoder
 
 _WIDTH = 640
 _WATCHED_S = 3.0

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fleet.runs.previews import Anchor, Clip, Preview, Trace, extremes
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs import video
+from vehiclelogger.runs.h264 import is_keyframe
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import SIGNALS_TRACK
 from vehiclelogger.runs.messages import EVENT_STREAM, GPS_STREAM, SHADOW_PREFIX, EncodedPicture, Event, Fix, Samples
@@ -109,7 +110,7 @@ def _line(text: str) -> str:
 
 
 def _video(camera: str, pictures: list[EncodedPicture], timing: Timing, mp4: Path) -> Derived:
-    keyframes = [index for index, picture in enumerate(pictures) if video.is_keyframe(picture.data)]
+    keyframes = [index for index, picture in enumerate(pictures) if is_keyframe(picture.data)]
     # From the middle, because a camera that has just started is still finding its exposure.
     frame = video.VideoDecoder().decode(pictures[keyframes[len(keyframes) // 2]].data) if keyframes else None
     if frame is None:

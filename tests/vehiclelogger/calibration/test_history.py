@@ -52,4 +52,4 @@ def test_no_run_is_changed_if_the_calibration_does_not_fit_one(tmp_path):
 
 def test_a_delay_is_its_own_cameras_alone():
     late = calibration(2026, delay_s=0.04)
-    assert [late.delay_ns(stream) for stream in ("camera/front", "camera/rear", "front")] == [40_000_000, 0, 0]
+    assert [late.delay_ns(camera) for camera in ("front", "rear", None)] == [40_000_000, 0, 0]

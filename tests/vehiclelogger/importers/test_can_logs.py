@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.recordings import rows_of
-from vehiclelogger.canbus.frames import CanFrames, Flag, bus_number
+from vehiclelogger.canbus.channels import bus_number
+from vehiclelogger.canbus.frames import CanFrames, Flag
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.importers import can_lines, formats
 from vehiclelogger.importers.can_batches import FD_LENGTHS

@@ -9,13 +9,14 @@ from tests.support.runs import ORIGIN_NS, make_run, steering_at
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import sha256_of
 from vehiclelogger.runs.align import values_at
+from vehiclelogger.runs.h264 import is_keyframe
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import Bus, Manifest, SignalRule, Vehicle
 from vehiclelogger.runs.messages import Event, Fix, Record
 from vehiclelogger.runs.reader import Run, Series
 from vehiclelogger.runs.records import json_schema
 from vehiclelogger.runs.timing import ClockMap, Timing
-from vehiclelogger.runs.video import is_keyframe, to_rgb
+from vehiclelogger.runs.video import to_rgb
 from vehiclelogger.runs.writer import RunWriter
 from vehiclelogger.units import NS_PER_S
 
