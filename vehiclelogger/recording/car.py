@@ -49,6 +49,7 @@ class Car:
 
 
 def real_car(profile: Profile, calibration: Calibration | None = None) -> Car:
+    from vehiclelogger.recording.checking import CheckedSource
     from vehiclelogger.sources.camera import CameraSource
     from vehiclelogger.sources.can import CanSource
     from vehiclelogger.sources.gnss import GnssSource
@@ -62,8 +63,9 @@ def real_car(profile: Profile, calibration: Calibration | None = None) -> Car:
     sensors: list[tuple[Source, Sensor]] = [
         *((CanSource(name, section, boot_time_ns), section) for name, section in buses.items()),
         *((CameraSource(name, section, boot_time_ns), section) for name, section in cameras.items()),
-        *((load_plugin(name, section, boot_time_ns), section) for name, section in profile.plugin.items()),
     ]
+    for name, plugin in profile.plugin.items():
+        sensors.append((CheckedSource(load_plugin(name, plugin, boot_time_ns), boot_time_ns), plugin))
     if profile.gnss:
         sensors.append((GnssSource(profile.gnss, boot_time_ns), profile.gnss))
     return Car(
