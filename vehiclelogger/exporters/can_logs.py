@@ -22,11 +22,11 @@ _FIRST_REMOTE, _FIRST_FD = _MARKS.index("#R"), _MARKS.index("##0")
 
 
 def _timed(run: Run, reached: Callable[[int], None]) -> Iterator[CanFrames]:
-    start_ns = run.timing.utc.start_ns if run.timing.utc else None
+    utc, start_ns = run.timing.utc, None
     for frames in run.can():
         # A source's latency can put its first frames before run time 0, and these formats have no such times.
         start_ns = max(0, -int(frames.time_ns[0])) if start_ns is None else start_ns
-        yield replace(frames, time_ns=frames.time_ns + start_ns)
+        yield replace(frames, time_ns=utc.at(frames.time_ns) if utc else frames.time_ns + start_ns)
         reached(int(frames.time_ns[-1]))
 
 

@@ -5,10 +5,11 @@ So arrival less stamp lies on or above a line whose height is the clocks' offset
 each second's lowest point, and fit that line from below.
 """
 
+import copy
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -30,6 +31,7 @@ _PATIENCE_NS = 3 * NS_PER_S
 """A stall is caught up with in this time. An offset that stays high for longer is a clock that was set back."""
 _POINTS_PER_LINE = 60
 _MAX_DRIFT = 1e-3
+_LEAST_DRIFT_BASE_NS = 30 * NS_PER_S
 _MAX_STEPS = 1000
 """A clock that jumps more often than this is no clock, and arrival times stand."""
 _EARLIEST_UTC_NS = 1_767_225_600 * NS_PER_S
@@ -76,8 +78,11 @@ class _Span:
             (self.end_ns - first_ns, lines[-1]),
         ]
         knots = [(first_ns + round(x), base_ns + round(height + slope * x)) for x, (height, slope) in places]
-        above = [y - height - slope * x for group, (height, slope) in zip(groups, lines, strict=True) for x, y in group]
-        return knots, above
+        above = [g[:, 1] - height - slope * g[:, 0] for g, (height, slope) in zip(groups, lines, strict=True)]
+        return knots, np.concatenate(above).tolist()
+
+    def snapshot(self) -> "_Span":
+        return replace(self, points=self.points.copy())
 
 
 def _line_below(points: NDArray[np.float64]) -> tuple[float, float]:
@@ -127,6 +132,12 @@ class ClockFit:
         self._suspect = None
         self._spans[-1].add(time_ns, offset_ns)
 
+    def snapshot(self) -> "ClockFit":
+        twin = copy.copy(self)
+        twin._spans = [*self._spans[:-1], *(span.snapshot() for span in self._spans[-1:])]
+        twin._suspect = self._suspect.snapshot() if self._suspect else None
+        return twin
+
     def mapping(self, latency_ns: int) -> ClockMap:
         knots: list[tuple[int, int]] = []
         above: list[float] = []
@@ -146,6 +157,15 @@ class ClockFit:
         """Some adapters give every frame the same stamp."""
         points = [point for span in self._spans[-2:] for point in span.points[-2:]]
         return len(points) > 1 and len({arrival_ns - offset_ns for arrival_ns, offset_ns in points}) == 1
+
+
+def _drift(clock: ClockMap) -> float:
+    """How much faster a device's clock runs than the logger's. Its jumps, such as a leap second, do not count."""
+    # A jump is a pair of knots at one time, after a pair that holds one offset.
+    stretches = [(b[0] - a[0], a[1] - b[1]) for a, b in pairwise(clock.knots) if b[0] > a[0] and a[1] != b[1]]
+    base_ns = sum(length_ns for length_ns, _ in stretches)
+    drift = sum(gain_ns for _, gain_ns in stretches) / base_ns if base_ns >= _LEAST_DRIFT_BASE_NS else 0.0
+    return drift if abs(drift) <= _MAX_DRIFT else 0.0
 
 
 class _Dated(NamedTuple):
@@ -185,9 +205,11 @@ class Timeline:
 
     def timing(self) -> Timing:
         with self._lock:
-            clocks = {name: fit.mapping(self._latencies_ns.get(name, 0)) for name, fit in self._fits.items()}
-            timing = Timing(origin_ns=self._origin_ns, clocks=clocks)
-            return timing.model_copy(update={"utc": self._utc(timing)})
+            fits, dates = {name: fit.snapshot() for name, fit in self._fits.items()}, self._dated.copy()
+        # Fitting hours of points takes a while, and every source would wait for the lock.
+        clocks = {name: fit.mapping(self._latencies_ns.get(name, 0)) for name, fit in fits.items()}
+        timing = Timing(origin_ns=self._origin_ns, clocks=clocks)
+        return timing.model_copy(update={"utc": self._utc(timing, dates)})
 
     def _note_date(self, message: Message) -> None:
         if isinstance(message, Fix) and message.utc_ns is not None:
@@ -197,12 +219,14 @@ class Timeline:
             if utc_ns := GptpState.from_record(self._gptp).utc_of(stamp_ns, time_ns - self._gptp.time_ns):
                 self._dated["gptp"] = _Dated(message.clock, time_ns, stamp_ns, utc_ns)
 
-    def _utc(self, timing: Timing) -> Utc | None:
+    def _utc(self, timing: Timing, dates: Mapping[Literal["gnss", "gptp"], _Dated]) -> Utc | None:
         # The latest reading is the best: receivers learn leap seconds late, and system clocks get set late.
         for source in ("gnss", "gptp"):
-            if dated := self._dated.get(source):
+            if dated := dates.get(source):
                 run_time_ns = timing.run_times(dated.clock, np.array([dated.time_ns]), np.array([dated.stamp_ns]))[0]
-                return Utc(start_ns=dated.utc_ns - int(run_time_ns), source=source)
+                drift = _drift(timing.clocks.get(dated.clock, ClockMap()))
+                start_ns = dated.utc_ns - int(run_time_ns) - round(float(run_time_ns) * drift)
+                return Utc(start_ns=start_ns, source=source, drift=drift)
         if self._on_wall_clock and time.time_ns() > _EARLIEST_UTC_NS:
             return Utc(start_ns=time.time_ns() - boot_time_ns() + self._origin_ns, source="system")
         return None

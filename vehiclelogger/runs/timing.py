@@ -1,6 +1,8 @@
 """The mappings from each device's clock to run time, and from run time to UTC."""
 
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+
+from pydantic import Field
 
 from vehiclelogger.runs.manifest import Document, Nanoseconds, Text
 from vehiclelogger.units import NS_PER_S
@@ -45,6 +47,11 @@ class Utc(Document):
     start_ns: Nanoseconds
     """UTC at run time 0."""
     source: Literal["gnss", "gptp", "system", "log"]
+    drift: Annotated[float, Field(gt=-1, lt=1)] = 0.0
+    """How much faster UTC runs than run time, whose crystal is good to some tens of parts in a million."""
+
+    def at(self, run_time_ns: Times) -> Times:
+        return self.start_ns + run_time_ns + (run_time_ns * self.drift).round().astype("int64")
 
 
 class Timing(Document):

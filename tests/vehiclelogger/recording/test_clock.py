@@ -63,7 +63,7 @@ def test_a_late_first_fix_dates_the_whole_run(monkeypatch):
     timeline = Timeline(10 * NS_PER_S, {"gnss": LATENCY_NS}, on_wall_clock=True)
     assert timeline.timing().utc is None
     timeline.observe(Fix("gnss", 110 * NS_PER_S + LATENCY_NS, UTC_NS + 100 * NS_PER_S, 0.0, 0.0))
-    assert dict(timeline.timing().utc) == {"start_ns": UTC_NS, "source": "gnss"}
+    assert dict(timeline.timing().utc) == {"start_ns": UTC_NS, "source": "gnss", "drift": 0}
 
 
 @pytest.mark.parametrize("leap_s", [37, 38])
@@ -73,9 +73,23 @@ def test_without_a_fix_the_grandmaster_dates_the_run_by_its_own_offset(leap_s):
     timeline.observe(state.to_record(14_200 * NS_PER_MS))
     frames = frames_of((15, 0, 1, b""), clock="tsn/0011223344550001")
     timeline.observe(replace(frames, stamp_ns=np.array([UTC_NS + (5 + leap_s) * NS_PER_S])))
-    assert dict(timeline.timing().utc) == {"start_ns": UTC_NS, "source": "gptp"}
+    assert dict(timeline.timing().utc) == {"start_ns": UTC_NS, "source": "gptp", "drift": 0}
 
 
 def test_without_a_fix_a_system_clock_that_is_set_dates_the_run():
     utc = Timeline(boot_time_ns() - 3600 * NS_PER_S, {}, on_wall_clock=True).timing().utc
     assert (utc.source, utc.start_ns / NS_PER_S) == ("system", pytest.approx(time.time() - 3600, abs=60))
+
+
+def test_utc_is_right_from_end_to_end_of_a_long_run_on_a_drifting_crystal():
+    true_ns = events(1, seconds=3600)
+    timeline = Timeline(int(true_ns[0]), {"gnss": LATENCY_NS}, on_wall_clock=False)
+    run_time_ns = true_ns - true_ns[0]
+    utc_ns = UTC_NS + run_time_ns + (run_time_ns * 50e-6).astype(np.int64)
+    # A receiver that has yet to learn of a leap second is a second ahead.
+    told_ns = utc_ns + (run_time_ns < 600 * NS_PER_S) * NS_PER_S
+    for time_ns, told in zip(arriving(true_ns).tolist(), told_ns.tolist(), strict=True):
+        timeline.observe(Fix("gnss", time_ns, told, 0.0, 0.0))
+    utc = timeline.timing().utc
+    assert abs(utc.start_ns - UTC_NS) < 2 * NS_PER_MS
+    assert np.abs(utc.at(run_time_ns) - utc_ns).max() < 2 * NS_PER_MS
