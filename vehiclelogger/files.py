@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_UNFINISHED = ".unfinished"
+
 
 def sync(path: Path) -> None:
     """Force a file's contents, or a folder's entries, onto the disk."""
@@ -29,7 +31,7 @@ def make_folder(path: Path) -> None:
 def replacing(path: Path, mode: int = 0o644) -> Iterator[Path]:
     """Yield a temporary file that takes the place of `path` whole, or not at all."""
     make_folder(path.parent)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=_UNFINISHED)
     os.fchmod(descriptor, mode)
     os.close(descriptor)
     temporary = Path(name)
@@ -40,6 +42,12 @@ def replacing(path: Path, mode: int = 0o644) -> Iterator[Path]:
         sync(path.parent)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_unfinished(folder: Path, name: str) -> None:
+    """Remove what `replacing` left of files so named when its process died. No other may be replacing one now."""
+    for path in folder.rglob(f".{name}.*{_UNFINISHED}"):
+        path.unlink()
 
 
 def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:

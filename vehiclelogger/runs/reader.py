@@ -1,5 +1,8 @@
 """Reads a run. Every time that it gives is run time."""
 
+import shutil
+import tempfile
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -30,7 +33,7 @@ from vehiclelogger.runs.messages import (
     Record,
     Samples,
 )
-from vehiclelogger.runs.recovery import recover
+from vehiclelogger.runs.recovery import recover, recovered
 from vehiclelogger.runs.segment import DamagedSegmentError, read_segment
 from vehiclelogger.runs.timing import MAX_DELAY_NS
 from vehiclelogger.runs.video import VideoDecoder
@@ -60,21 +63,35 @@ class Run:
 
     @classmethod
     def open(cls, folder: Path | str) -> "Run":
-        """Open a run's folder. One that a dead logger left open is recovered first, in place."""
+        """Open a run's folder. One that a dead logger left open is recovered first, in place if that can be."""
         header = RunHeader.load(Path(folder))
         if header.manifest.state == "open":
             try:
                 recover(Path(folder))
-            except OSError as error:
-                raise FleetloopError(
-                    f"{folder} must be recovered: {error.strerror}. Copy it to a sound disk."
-                ) from error
+            except OSError:
+                return cls._recovered_aside(Path(folder), header)
             header = RunHeader.load(Path(folder))
         return cls(header, lambda file: Path(folder, file.path))
 
+    @classmethod
+    def _recovered_aside(cls, folder: Path, header: RunHeader) -> "Run":
+        """For a disk that is read-only or full: the last files are sealed in a folder that lasts while it is in use."""
+        aside = Path(tempfile.mkdtemp(prefix="fleetloop-recovered-"))
+
+        def locate(file: SealedFile) -> Path:
+            return aside / file.path if (aside / file.path).exists() else folder / file.path
+
+        weakref.finalize(locate, shutil.rmtree, aside, ignore_errors=True)
+        try:
+            manifest = recovered(folder, header.manifest, into=aside)
+        except OSError as error:
+            raise FleetloopError(f"{folder} must be recovered: {error.strerror}. Copy it to a sound disk.") from error
+        return cls(header.model_copy(update={"manifest": manifest}), locate)
+
     def with_withheld(self) -> "Run":
         """The same run with what was recorded inside privacy zones, which only the car has."""
-        manifest = self.manifest.model_copy(update={"files": self.manifest.files + self.manifest.withheld})
+        files = self.manifest.files + self.manifest.withheld
+        manifest = self.manifest.model_copy(update={"files": files, "withheld": ()})
         return Run(self.header.model_copy(update={"manifest": manifest}), self.locate)
 
     def files(self, track: str | None = None) -> list[SealedFile]:
@@ -157,9 +174,8 @@ class Run:
             return []
         groups: defaultdict[tuple[str, str], list[Record]] = defaultdict(list)
         with _reading(path := self.locate(file)):
-            for record in read_segment(path):
-                if streams is None or record.stream in streams:
-                    groups[record.stream, record.clock].append(record)
+            for record in read_segment(path, streams):
+                groups[record.stream, record.clock].append(record)
             delay_ns = self.calibration.delay_ns(file.camera) if self.calibration else 0
             return [message for group in groups.values() for message in self._messages(group, delay_ns)]
 

@@ -73,9 +73,8 @@ def to_records(message: CanFrames | Samples | Fix | EncodedPicture | Event | Rec
                 time_ns, stamp_ns = int(batch.time_ns[0]), int(batch.stamp_ns[0])
                 yield Record(CAN_STREAM, message.clock, time_ns, stamp_ns, CAN_BATCH, packing.pack(batch))
         case Samples():
-            columns = message.time_ns.tolist(), message.stamp_ns.tolist(), message.values.tolist()
-            for time_ns, stamp_ns, value in zip(*columns, strict=True):
-                yield Record(message.stream, message.clock, time_ns, stamp_ns, NUMBER, _NUMBER.pack(_NUMBER_TAG, value))
+            for time_ns, stamp_ns, data in number_rows(message):
+                yield Record(message.stream, message.clock, time_ns, stamp_ns, NUMBER, data)
         case Fix():
             yield Record(GPS_STREAM, message.clock, message.time_ns, message.stamp_ns, LOCATION, _encode_fix(message))
         case EncodedPicture():
@@ -88,6 +87,12 @@ def to_records(message: CanFrames | Samples | Fix | EncodedPicture | Event | Rec
             yield Record(EVENT_STREAM, message.clock, message.time_ns, message.stamp_ns, EVENT, data)
         case Record():
             yield message
+
+
+def number_rows(samples: Samples) -> Iterator[tuple[int, int, bytes]]:
+    """Each sample's arrival, stamp and data."""
+    data = [_NUMBER.pack(_NUMBER_TAG, value) for value in samples.values.tolist()]
+    return zip(samples.time_ns.tolist(), samples.stamp_ns.tolist(), data, strict=True)
 
 
 def _encode_fix(fix: Fix) -> bytes:

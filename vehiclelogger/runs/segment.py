@@ -4,7 +4,7 @@ import contextlib
 import os
 import struct
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 import zstandard
@@ -17,8 +17,8 @@ from vehiclelogger import __version__
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import sha256_of
 from vehiclelogger.runs.manifest import SealedFile
-from vehiclelogger.runs.messages import LOGGER_CLOCK, Record, Schema
-from vehiclelogger.runs.records import extent
+from vehiclelogger.runs.messages import LOGGER_CLOCK, Record, Samples, Schema
+from vehiclelogger.runs.records import NUMBER, extent, number_rows
 
 _MAX_RECORD_BYTES = 256 * 2**20
 _DAMAGE = (McapError, CRCValidationError, struct.error, zstandard.ZstdError, ValueError, KeyError)
@@ -48,10 +48,16 @@ class SegmentWriter:
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
             # MCAP's times are unsigned, and a device's clock may read less than zero.
-            self._mcap.add_message(self._channel(record), record.time_ns, record.data, record.stamp_ns % 2**64)
-            count, start_ns, end_ns = extent(record)
-            self._counts[record.stream] += count
-            self._start_ns, self._end_ns = min(self._start_ns, start_ns), max(self._end_ns, end_ns)
+            channel = self._channel(record.stream, record.clock, record.schema)
+            self._mcap.add_message(channel, record.time_ns, record.data, record.stamp_ns % 2**64)
+            self._count(record.stream, *extent(record))
+
+    def add_samples(self, samples: Samples) -> None:
+        """The same bytes as `add` gives for their records, with the work that they share done once."""
+        channel, arrivals = self._channel(samples.stream, samples.clock, NUMBER), samples.time_ns.tolist()
+        for time_ns, stamp_ns, data in number_rows(samples):
+            self._mcap.add_message(channel, time_ns, data, stamp_ns % 2**64)
+        self._count(samples.stream, len(arrivals), min(arrivals), max(arrivals))
 
     def end_chunk(self, *, to_disk: bool) -> None:
         """Make the records so far a chunk, which can be read whatever happens to the rest of the file."""
@@ -82,19 +88,22 @@ class SegmentWriter:
         with contextlib.suppress(OSError):
             self._file.close()
 
-    def _channel(self, record: Record) -> int:
-        schema = record.schema
-        key = record.stream, record.clock, schema.name
+    def _count(self, stream: str, count: int, start_ns: int, end_ns: int) -> None:
+        self._counts[stream] += count
+        self._start_ns, self._end_ns = min(self._start_ns, start_ns), max(self._end_ns, end_ns)
+
+    def _channel(self, stream: str, clock: str, schema: Schema) -> int:
+        key = stream, clock, schema.name
         if key not in self._channels:
             if schema not in self._schemas:
                 self._schemas[schema] = self._mcap.register_schema(schema.name, schema.encoding, schema.data)
             self._channels[key] = self._mcap.register_channel(
-                record.stream, schema.message_encoding, self._schemas[schema], {"clock": record.clock}
+                stream, schema.message_encoding, self._schemas[schema], {"clock": clock}
             )
         return self._channels[key]
 
 
-def read_segment(path: Path) -> Iterator[Record]:
+def read_segment(path: Path, streams: Container[str] | None = None) -> Iterator[Record]:
     """Yield records in the order written. A cut or damaged file yields its whole chunks, then raises."""
     schemas = {0: _NO_SCHEMA}
     channels: dict[int, tuple[str, str, Schema]] = {}
@@ -103,6 +112,8 @@ def read_segment(path: Path) -> Iterator[Record]:
             for item in StreamReader(file, validate_crcs=True, record_size_limit=_MAX_RECORD_BYTES).records:
                 if isinstance(item, mcap.Message):
                     stream, clock, schema = channels[item.channel_id]
+                    if streams is not None and stream not in streams:
+                        continue
                     stamp_ns = item.publish_time if item.publish_time < 2**63 else item.publish_time - 2**64
                     yield Record(stream, clock, item.log_time, stamp_ns, schema, item.data)
                 elif isinstance(item, mcap.Schema):

@@ -100,7 +100,7 @@ class SignalsTrack:
             if isinstance(piece, CanFrames):
                 self._frames.setdefault((piece.clock, withheld), []).append(piece)
             else:
-                self._file(withheld).add(to_records(piece))
+                self._file(withheld).add_samples(piece)
             start = stop
 
     def flush_due(self, now_ns: int) -> None:
@@ -108,6 +108,15 @@ class SignalsTrack:
             self._end_chunk()
         if now_ns >= self._minute_end_ns:
             self.seal()
+
+    def flush(self) -> bool:
+        had_chunk = self._chunk_end_ns is not None
+        self._end_chunk()
+        return had_chunk
+
+    def seal_withheld(self) -> None:
+        self._end_chunk()
+        self._files[True].seal()
 
     def seal(self) -> None:
         self._end_chunk()
@@ -139,7 +148,7 @@ class SignalsTrack:
             frames = CanFrames.join(batches)
             self._file(withheld).add(to_records(frames))
             for samples in self._decoder.decode(frames):
-                self._file(withheld=False).add(to_records(samples))
+                self._file(withheld=False).add_samples(samples)
         for files in self._files.values():
             files.end_chunk()
 
@@ -173,8 +182,16 @@ class CameraTrack:
 
     def flush_due(self, now_ns: int) -> None:
         if self._chunk_end_ns is not None and now_ns >= self._chunk_end_ns:
-            self._chunk_end_ns = None
-            self._files.end_chunk()
+            self.flush()
+
+    def flush(self) -> bool:
+        self._chunk_end_ns = None
+        self._files.end_chunk()
+        return self._files.current is not None
+
+    def seal_withheld(self) -> None:
+        if self._files.is_withheld:
+            self._files.seal()
 
     def seal(self) -> None:
         self._files.seal()

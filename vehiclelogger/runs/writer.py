@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -39,7 +40,11 @@ class RunWriter:
         self._tracks: dict[str, SignalsTrack | CameraTrack] = {SIGNALS_TRACK: signals}
         # Held until the end, it tells recovery that the run is open for a good reason.
         self._writing = Lock(folder)
-        header.model_copy(update={"manifest": self.manifest}).save(folder)
+        try:
+            header.model_copy(update={"manifest": self.manifest}).save(folder)
+        except OSError:
+            self._writing.release()
+            raise
 
     def write(self, message: Message, *, private: bool = False) -> None:
         """A `private` message goes into a withheld file, unless it is of a kind that cannot show where the car is."""
@@ -47,13 +52,22 @@ class RunWriter:
         if name not in self._tracks:
             self._tracks[name] = CameraTrack(self._destination, name, self._add_camera)
         self._tracks[name].write(message, private=private)
-        if isinstance(message, Event) and message.kind == MARK and len(self.manifest.marks_ns) < MAX_MARKS:
+        is_mark, marks_ns = isinstance(message, Event) and message.kind == MARK, self.manifest.marks_ns
+        if is_mark and message.time_ns not in marks_ns and len(marks_ns) < MAX_MARKS:
             self._change(lambda old: old.model_copy(update={"marks_ns": (*old.marks_ns, message.time_ns)}))
 
     def flush_due(self, track: str, now_ns: int) -> None:
         """Write out what has waited long enough. Call it while a track is quiet; `write` does the same."""
         if track in self._tracks:
             self._tracks[track].flush_due(now_ns)
+
+    def flush(self, track: str) -> bool:
+        """Write out what waits, and say whether there was anything."""
+        return track in self._tracks and self._tracks[track].flush()
+
+    def seal_withheld(self, track: str) -> None:
+        if track in self._tracks:
+            self._tracks[track].seal_withheld()
 
     def abandon_file(self, track: str) -> None:
         """After a storage error: leave the track's file to recovery, and go on in a new one."""
@@ -62,9 +76,12 @@ class RunWriter:
 
     def close(self) -> Manifest:
         with self._writing:
-            for track in self._tracks.values():
-                track.seal()
-            for file in seal_unlisted(self.folder, self.manifest):
+            # A track that fails does not keep the others from being sealed.
+            with ExitStack() as sealing:
+                for track in reversed(self._tracks.values()):
+                    sealing.callback(track.abandon)
+                    sealing.callback(track.seal)
+            for file in seal_unlisted(self.folder, self.manifest, into=self.folder):
                 self._add_file(file)
             self.update_manifest(state="closed")
         return self.manifest

@@ -9,7 +9,7 @@ from tuf.ngclient import FetcherInterface, Updater
 
 from vehiclelogger.driving.store import ModelStore, StoredModel
 from vehiclelogger.errors import FleetloopError, first_problem
-from vehiclelogger.files import Lock, make_folder, replacing
+from vehiclelogger.files import Lock, make_folder, remove_unfinished, replacing
 from vehiclelogger.home import CarHome
 from vehiclelogger.sync.client import PlatformClient, reaching
 from vehiclelogger.sync.identity import Identity
@@ -23,6 +23,7 @@ def update_model(home: CarHome, identity: Identity, client: PlatformClient) -> N
     make_folder(home.trust)
     store = ModelStore(home)
     with Lock(home.trust):
+        remove_unfinished(home.models, "*.bundle")
         try:
             model = _fetch_assigned(home, identity, client, store)
         except exceptions.DownloadError as error:

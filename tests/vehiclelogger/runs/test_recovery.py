@@ -4,7 +4,7 @@ import pytest
 from mcap.reader import make_reader
 
 from tests.support.runs import make_run, whole_records
-from vehiclelogger.files import sha256_of
+from vehiclelogger.files import replacing, sha256_of
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import Manifest
 from vehiclelogger.runs.messages import Event
@@ -51,3 +51,12 @@ def test_a_dead_loggers_run_opens_with_at_most_a_second_missing(tmp_path, writer
 def test_a_run_that_is_still_being_written_is_left_open(writer):
     run = Run.open(writer.folder)
     assert (run.manifest.state, len(run.events())) == ("open", 600)
+
+
+def test_recovery_clears_up_after_one_that_died(tmp_path, writer):
+    left = shutil.copytree(writer.folder, tmp_path / "left")
+    with replacing(left / "segments/00001/signals.mcap") as temporary:
+        shutil.copy(left / "segments/00001/signals.mcap", temporary)
+    shutil.copy(left / "segments/00001/signals.mcap", temporary)
+    Run.open(left)
+    assert not temporary.exists()
