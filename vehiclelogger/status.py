@@ -120,7 +120,8 @@ def measure_storage(home: CarHome, spool: "Spool", session: "Session | None" = N
         pending_bytes=sum(file.size for file in pending),
         paused_video_bytes=paused_bytes,
         video_allowed_anyway=is_allowed,
-        damaged_files=[str(run.folder / file.path) for run in runs for file in run.files("damaged")],
+        damaged_files=[str(run.folder / file.path) for run in runs for file in run.files("damaged")]
+        + [str(folder) for folder in spool.unreadable()],
         withheld_files=len(withheld),
         withheld_bytes=sum(file.size for file in withheld),
         disk_free_bytes=free_bytes,

@@ -1,5 +1,7 @@
 """The car's uploader against the platform's API and the real store."""
 
+import errno
+import os
 import random
 import shutil
 from contextlib import suppress
@@ -18,9 +20,10 @@ from tests.support.relay import relay_to
 from tests.support.runs import ORIGIN_NS, make_run
 from tests.support.scripted_car import header_of
 from tests.support.waiting import wait_for
+from vehiclelogger.errors import FleetloopError
 from vehiclelogger.profile import UploadSection
 from vehiclelogger.recording.spool import Spool
-from vehiclelogger.sync import transfer
+from vehiclelogger.sync import catchup, transfer
 from vehiclelogger.sync.checkin import check_in
 from vehiclelogger.sync.client import RefusedError, UnavailableError
 from vehiclelogger.sync.enrol import enrol
@@ -172,6 +175,35 @@ def test_a_file_that_changed_on_the_disk_stays_in_the_car_and_is_not_sent_for_ev
     car.upload()
     assert (len(confirmed()), len(car.spool.runs()[0].files("damaged"))) == (1, 1)
     assert not Uploader(car.spool, car.policy).has_work()
+
+
+def test_a_file_that_cannot_be_read_holds_up_no_other(car, monkeypatch):
+    run = car.record()
+    bad, pread = run.locate(run.files("signals")[0]), os.pread
+
+    def read(descriptor, size, offset):
+        if os.path.samestat(os.fstat(descriptor), bad.stat()):
+            raise OSError(errno.EIO, "Input/output error")
+        return pread(descriptor, size, offset)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "pread", read)
+        with pytest.raises(FleetloopError, match=r"signals\.mcap cannot be sent: Input"):
+            car.upload()
+    assert confirmed() == [VIDEO]
+    car.upload()
+    assert len(confirmed()) == 2
+
+
+def test_sync_does_not_wait_for_ever_for_a_platform_that_verifies_nothing(car, monkeypatch):
+    car.record()
+    car.upload()
+    (run,) = car.spool.runs()
+    run.save_receipt(run.receipt.model_copy(update={"files": run.receipt.files | {VIDEO: "verifying"}}))
+    RunFile.objects.filter(path=VIDEO).update(state="verifying")
+    monkeypatch.setattr(catchup, "_VERIFYING_PATIENCE_S", 0.3)
+    with pytest.raises(FleetloopError, match="not verifying"):
+        catchup.catch_up(car.home, lambda *_: None)
 
 
 def test_a_refused_run_holds_up_no_other(car):

@@ -24,8 +24,10 @@ Read = Callable[[int, int], bytes]
 class Transfer:
     """Parts go side by side only while they are quick: on a poor link, one part alone is the likeliest to arrive."""
 
-    def __init__(self, ca: str | None = None, max_mbit_s: float | None = None) -> None:
-        self.parts_sent = 0
+    def __init__(
+        self, ca: str | None = None, max_mbit_s: float | None = None, on_part: Callable[[], None] = lambda: None
+    ) -> None:
+        self._on_part = on_part
         # The store may be a public one even where the platform's authority is private.
         trust = ssl.create_default_context()
         if ca:
@@ -59,7 +61,7 @@ class Transfer:
         if not response.is_success or b"<Error>" in response.content:
             cure = "Check the platform's S3 settings if it lasts."
             raise UnavailableError(f"The platform's store refused a part (HTTP {response.status_code}). {cure}")
-        self.parts_sent += 1
+        self._on_part()
         return time.monotonic() - started_s
 
     def _blocks(self, part: Part, read: Read) -> Iterator[bytes]:

@@ -13,6 +13,7 @@ _RESTART_S = 5
 
 class Uplink:
     def __init__(self, home: CarHome) -> None:
+        self.restarts = 0
         self._home = home
         self._start()
 
@@ -20,6 +21,7 @@ class Uplink:
         if self._process.poll() is not None and time.monotonic() - self._started_s > _RESTART_S:
             self._stop()
             self._start()
+            self.restarts += 1
 
     def __enter__(self) -> Self:
         return self
@@ -39,11 +41,15 @@ class Uplink:
 
 def save_problem(home: CarHome, duty: str, problem: str) -> bool:
     """Say whether it is news."""
-    path = home.live / f"{duty}.problem"
-    if problem == (path.read_text() if path.exists() else ""):
+    if problem == problem_of(home, duty):
         return False
-    write_atomically(path, problem.encode())
+    write_atomically(home.live / f"{duty}.problem", problem.encode())
     return True
+
+
+def problem_of(home: CarHome, duty: str) -> str:
+    path = home.live / f"{duty}.problem"
+    return path.read_text() if path.exists() else ""
 
 
 def problems(home: CarHome) -> list[str]:

@@ -2,10 +2,12 @@
 
 import logging
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import sha256_of
 from vehiclelogger.recording.spool import FileState, Receipt, Spool, SpooledRun
 from vehiclelogger.runs.manifest import SealedFile
@@ -19,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 # A driver marks a moment after it has happened.
 _BEFORE_MARK_NS, _AFTER_MARK_NS = 20 * NS_PER_S, 5 * NS_PER_S
+_LOOKING_SHARE = 0.1
 
 
 class _VideoPausedError(Exception):
@@ -26,45 +29,59 @@ class _VideoPausedError(Exception):
 
 
 class Uploader:
-    def __init__(self, spool: Spool, policy: LinkPolicy) -> None:
+    def __init__(self, spool: Spool, policy: LinkPolicy, on_part: Callable[[], object] = lambda: None) -> None:
         self.made_progress = False
         """Whether the last pass delivered anything, even if it then failed."""
-        self._spool, self._policy = spool, policy
-        self._refusals: dict[Path, RefusedError] = {}
+        self._spool, self._policy, self._on_part = spool, policy, on_part
+        self._troubles: dict[Path, FleetloopError] = {}
+        """By the run or the file that has been set aside for the rest of the pass."""
 
     def has_work(self) -> bool:
         runs = self._spool.runs()
-        return any(_is_unheard(run) or run.files("verifying") for run in runs) or bool(self._sendable(runs))
+        return any(run.files("verifying") for run in runs) or self._has_unsent(runs)
+
+    def has_unsent(self) -> bool:
+        return self._has_unsent(self._spool.runs())
 
     def run_pass(self, client: PlatformClient) -> None:
-        """Send each file that may go, most urgent first. A run that the platform refuses holds up no other."""
-        self._refusals = {}
-        with closing(Transfer(client.ca, self._policy.settings.max_mbit_s)) as transfer:
-            try:
-                self._send_all(client, transfer)
-            finally:
-                self.made_progress = transfer.parts_sent > 0
+        """Send each file that may go, most urgent first. A refused run, or an unreadable file, holds up no other."""
+        self._troubles, self.made_progress = {}, False
+        with closing(Transfer(client.ca, self._policy.settings.max_mbit_s, self._part_sent)) as transfer:
+            self._send_all(client, transfer)
         if not any(file.camera for run in self._spool.runs() for file in run.files("missing")):
             self._policy.allow_video(False)
-        if self._refusals:
-            raise next(iter(self._refusals.values()))
+        if self._troubles:
+            raise next(iter(self._troubles.values()))
 
     def _send_all(self, client: PlatformClient, transfer: Transfer) -> None:
-        tried: set[Path] = set()
+        tried: set[tuple[Path, str]] = set()
         while True:
             for run in self._unrefused():
                 # Verification is asked after once a pass; a new file may be sealed at any time.
-                if _is_unheard(run) or (not tried and run.files("verifying")):
+                if run.is_unheard or (not tried and run.files("verifying")):
                     with self._unless_refused(run):
                         _record(run, client.declare(run.header))
-            declared = [run for run in self._unrefused() if not _is_unheard(run)]
-            waiting = [(run, file) for run, file in self._sendable(declared) if run.folder / file.path not in tried]
+            started_s = time.monotonic()
+            declared = [run for run in self._unrefused() if not run.is_unheard]
+            waiting = [(run, file) for run, file in self._sendable(declared) if (run.folder, file.path) not in tried]
             if not waiting:
                 return
-            run, file = min(waiting, key=lambda pair: _urgency(*pair))
-            tried.add(run.folder / file.path)
-            with self._unless_refused(run), suppress(_VideoPausedError):
-                self._send(run, file, client, transfer)
+            waiting.sort(key=lambda pair: _urgency(*pair))
+            # After weeks offline, looking through the spool takes longer than sending a file does.
+            look_again_s = started_s + (time.monotonic() - started_s) / _LOOKING_SHARE
+            for run, file in waiting:
+                tried.add((run.folder, file.path))
+                with self._unless_refused(run), self._unless_unreadable(run, file), suppress(_VideoPausedError):
+                    self._send(run.with_latest_receipt(), file, client, transfer)
+                if time.monotonic() > look_again_s or run.folder in self._troubles:
+                    break
+
+    def _part_sent(self) -> None:
+        self.made_progress = True
+        self._on_part()
+
+    def _has_unsent(self, runs: list[SpooledRun]) -> bool:
+        return any(run.is_unheard for run in runs) or bool(self._sendable(runs))
 
     def _send(self, run: SpooledRun, file: SealedFile, client: PlatformClient, transfer: Transfer) -> None:
         run_id, path = run.header.manifest.id, run.folder / file.path
@@ -86,14 +103,22 @@ class Uploader:
         return waiting if waiting and self._policy.carries_video() else [pair for pair in waiting if not pair[1].camera]
 
     def _unrefused(self) -> list[SpooledRun]:
-        return [run for run in self._spool.runs() if run.folder not in self._refusals]
+        return [run for run in self._spool.runs() if run.folder not in self._troubles]
 
     @contextmanager
     def _unless_refused(self, run: SpooledRun) -> Iterator[None]:
         try:
             yield
         except RefusedError as error:
-            self._refusals[run.folder] = RefusedError(f"The platform refused run {run.folder.name}: {error}")
+            self._troubles[run.folder] = RefusedError(f"The platform refused run {run.folder.name}: {error}")
+
+    @contextmanager
+    def _unless_unreadable(self, run: SpooledRun, file: SealedFile) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            path = run.folder / file.path
+            self._troubles[path] = FleetloopError(f"{path} cannot be sent: {error.strerror}. Check the disk.")
 
 
 def _urgency(run: SpooledRun, file: SealedFile) -> int:
@@ -104,19 +129,22 @@ def _urgency(run: SpooledRun, file: SealedFile) -> int:
     return 1 if any(file.start_ns - _AFTER_MARK_NS <= mark <= file.end_ns + _BEFORE_MARK_NS for mark in marks_ns) else 2
 
 
-def _is_unheard(run: SpooledRun) -> bool:
-    return run.has_data and run.receipt.declared != run.digest
-
-
 def _record(run: SpooledRun, answer: RunState, *just_sent: SealedFile) -> None:
     states: dict[str, FileState] = dict(answer.files)
     for file in (*run.files("damaged", "verifying"), *just_sent):
         # The platform found another hash. If the fault is on our disk, sending the file again will not mend it.
-        if states.get(file.path) == "missing" and sha256_of(run.folder / file.path) != file.sha256:
+        if states.get(file.path) == "missing" and not _is_intact(run, file):
             states |= _damaged(run, file)
     receipt = Receipt(declared=run.digest, files=states)
     if receipt != run.receipt:
         run.save_receipt(receipt)
+
+
+def _is_intact(run: SpooledRun, file: SealedFile) -> bool:
+    try:
+        return sha256_of(run.folder / file.path) == file.sha256
+    except OSError:
+        return False
 
 
 def _damaged(run: SpooledRun, file: SealedFile) -> dict[str, FileState]:

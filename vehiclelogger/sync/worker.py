@@ -32,6 +32,7 @@ from vehiclelogger.sync.upload import Uploader
 logger = logging.getLogger("vehiclelogger.sync")
 
 _TICK_S = 0.5
+_TIMER_SHARE_OF_A_CORE = 0.05
 _CHECK_IN_S = 10.0
 _LONGEST_WAIT_S = 60.0
 
@@ -73,7 +74,8 @@ class Worker:
             worker_enable_remote_control=False,
             worker_hijack_root_logger=False,
         )
-        uploader = Uploader(self._spool, LinkPolicy(home))
+        # A pass may take hours, and what stopped the last one is over as soon as a part gets through.
+        uploader = Uploader(self._spool, LinkPolicy(home), on_part=lambda: save_problem(home, "upload", ""))
         self._duties = [
             Duty(
                 "upload",
@@ -101,6 +103,7 @@ class Worker:
 
     def _queue_duties(self) -> None:
         while True:
+            started_s = time.thread_time()
             try:
                 for duty in self._duties:
                     if time.monotonic() >= duty.due_s and self._home.identity.exists() and duty.is_wanted():
@@ -110,7 +113,7 @@ class Worker:
                 with suppress(OSError):
                     save_problem(self._home, "upload", f"The worker cannot queue its tasks: {error}")
                 time.sleep(_CHECK_IN_S)
-            time.sleep(_TICK_S)
+            time.sleep(max(_TICK_S, (time.thread_time() - started_s) / _TIMER_SHARE_OF_A_CORE))
 
     def _queue(self, duty: Duty) -> None:
         self._task.delay(duty.name)

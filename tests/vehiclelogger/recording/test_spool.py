@@ -11,11 +11,16 @@ def spool(tmp_path):
     return Spool(tmp_path / "spool")
 
 
-def add_run(spool, *, confirmed=()):
+def add_run(spool, *, confirmed=(), heard=True):
     run_id = uuid4()
     files = make_run(spool.folder_for(run_id), seconds=1, id=run_id).manifest.files
     run = next(run for run in spool.runs() if run.header.manifest.id == run_id)
-    run.save_receipt(Receipt(files={file.path: "confirmed" for file in files if file.track in confirmed}))
+    run.save_receipt(
+        Receipt(
+            declared=run.digest if heard else "",
+            files={file.path: "confirmed" for file in files if file.track in confirmed},
+        )
+    )
     return run.folder
 
 
@@ -61,3 +66,18 @@ def test_a_damaged_receipt_only_means_asking_again(spool):
     folder = add_run(spool, confirmed=["signals", "camera-front"])
     (folder / "receipt.json").write_text("{")
     assert spool.backlog().files == 2
+
+
+def test_a_run_stays_until_the_platform_has_heard_that_it_ended(spool, monkeypatch):
+    add_run(spool, confirmed=["signals", "camera-front"], heard=False)
+    monkeypatch.setattr(spool, "spare_bytes", lambda: 0)
+    spool.make_room()
+    assert len(spool.runs()) == 1
+
+
+def test_a_run_with_a_damaged_document_is_named(spool):
+    folder = add_run(spool)
+    add_run(spool)
+    (spool.folder / str(uuid4())).mkdir()
+    (folder / "timing.json").write_text("{")
+    assert spool.unreadable() == [folder]
