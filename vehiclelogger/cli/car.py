@@ -144,18 +144,22 @@ def purge(yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] 
     """Delete what was recorded inside privacy zones."""
     from vehiclelogger.recording.spool import Spool
 
-    spool = Spool(CarHome.from_environment().spool)
+    home = CarHome.from_environment()
+    spool = Spool(home.spool)
     spool.recover()
-    if (withheld := spool.withheld()).files:
+    if (withheld := spool.withheld(unsealed_too=True)).files:
         amount = f"{count(withheld.files, 'file')} ({size(withheld.bytes)})"
         if not yes:
             typer.confirm(f"Delete {amount} for good? There is no other copy.", abort=True, err=True)
-        spool.purge_withheld()
+        try:
+            ask_logger(home, "POST", "purge")
+        except NotRunningError:
+            spool.purge_withheld()
         say(f"Deleted {amount}.")
     else:
         say("There is nothing to delete.")
-    if any(run.header.manifest.state == "open" for run in spool.runs()):
-        say("The run that is being recorded may hold more. Purge again once it has ended.")
+    if spool.withheld(unsealed_too=True).files:
+        say("A run that is still open holds more. Purge again once it has ended.")
 
 
 def _describe(state: Status, page: list[str]) -> str:

@@ -4,6 +4,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable
+from functools import partial
 
 from vehiclelogger.runs.manifest import SIGNALS_TRACK
 from vehiclelogger.runs.messages import Event, Message
@@ -24,7 +25,7 @@ class Lane:
         self.problem = ""
         """Why nothing is being written."""
         self._track, self._writer, self._clock, self._note = track, writer, clock, note
-        self._queue: queue.Queue[tuple[Message, bool] | None] = queue.Queue(
+        self._queue: queue.Queue[Callable[[], None] | None] = queue.Queue(
             _SIGNALS_BACKLOG if track == SIGNALS_TRACK else _CAMERA_BACKLOG
         )
         self._failed_ns = self._retry_ns = 0
@@ -33,7 +34,14 @@ class Lane:
 
     def put(self, message: Message, *, private: bool) -> None:
         """Waits while the backlog is full."""
-        self._queue.put((message, private))
+        self._queue.put(partial(self._write, message, private))
+
+    def seal_withheld(self) -> None:
+        """Returns when it is done."""
+        done = threading.Event()
+        self._queue.put(partial(self._attempt_if_sound, partial(self._writer.seal_withheld, self._track)))
+        self._queue.put(done.set)
+        done.wait()
 
     def finish(self) -> None:
         self._queue.put(None)
@@ -43,22 +51,33 @@ class Lane:
     def _run(self) -> None:
         while True:
             try:
-                item = self._queue.get(timeout=_IDLE_S)
+                job = self._queue.get(timeout=_IDLE_S)
             except queue.Empty:
-                self._attempt(None)
+                self._attempt_if_sound(lambda: self._writer.flush_due(self._track, self._clock()))
                 continue
-            if item is None:
+            if job is None:
                 return
-            self._attempt(*item)
+            job()
 
-    def _attempt(self, message: Message | None, private: bool = False) -> None:
-        if self.problem and (message is None or self._clock() < self._retry_ns):
-            return
+    def _write(self, message: Message, private: bool) -> None:
+        def write() -> None:
+            self._writer.write(message, private=private)
+            # A write alone only fills a buffer. The storage is back when a chunk has reached it.
+            if self.problem and self._writer.flush(self._track):
+                self._end_gap()
+
+        if not self.problem or self._clock() >= self._retry_ns:
+            self._attempt(write)
+        if self.problem and isinstance(message, Event):
+            self._note(message)
+
+    def _attempt_if_sound(self, action: Callable[[], None]) -> None:
+        if not self.problem:
+            self._attempt(action)
+
+    def _attempt(self, action: Callable[[], None]) -> None:
         try:
-            if message is None:
-                self._writer.flush_due(self._track, self._clock())
-            else:
-                self._writer.write(message, private=private)
+            action()
         except Exception as error:  # Whatever it is, a lane that died would end the recording in silence.
             self._writer.abandon_file(self._track)
             self._retry_ns = self._clock() + _RETRY_NS
@@ -66,8 +85,6 @@ class Lane:
                 logger.error("Cannot write %s: %s", self._track, error)
                 self._failed_ns = self._clock()
             self.problem = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        else:
-            self._end_gap()
 
     def _end_gap(self) -> None:
         if self.problem:

@@ -1,13 +1,16 @@
 """Runs a car's sources, and opens and closes runs."""
 
 import logging
+import shutil
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
+from vehiclelogger.calibration import history
 from vehiclelogger.driving.store import ModelStore
 from vehiclelogger.errors import FleetloopError, first_problem
 from vehiclelogger.files import Lock
@@ -36,7 +39,7 @@ class Recorder:
         self.supervisors = [Supervisor(source, car.clock, self._deliver) for source in car.sources]
         self.session: Session | None = None
         self.notice = ""
-        """Why the last run ended by itself, or ran without its model."""
+        """Why the last run ended by itself, or ran without its model or its newest calibration."""
         self.car, self._home = car, home
         self.spool, self._models = Spool(home.spool), ModelStore(home)
         self._privacy = PrivacyGuard(car.profile.privacy_zone)
@@ -66,29 +69,15 @@ class Recorder:
                 )
             self.notice = ""
             self._hold_model(in_use=True)
-            manifest = self._new_manifest(driver)
-            shadow = self._load_shadow()
-            manifest = manifest.model_copy(update={"model_version": shadow.version if shadow else None})
-            session = Session(folder or self.spool.folder_for(manifest.id), self.car, manifest, shadow)
-            for supervisor in self.supervisors:
-                if supervisor.failure:
-                    session.note(Event(self.car.clock(), "gap", f"{supervisor.name} is down: {supervisor.problem}"))
-            self.session = session
-            return session
+            self.session = self._open(self._new_manifest(driver), folder)
+            return self.session
 
     def stop_run(self) -> Manifest:
         with self._control:
             session, self.session = self.session, None
             if session is None:
                 raise FleetloopError("No run is being recorded. Begin one with `vehiclelogger start`.")
-            for delivery in list(self._deliveries.values()):
-                with delivery:
-                    pass
-            try:
-                return session.close()
-            except OSError as error:
-                cure = "It will be recovered when the storage works again."
-                raise FleetloopError(f"The run could not be closed: {error.strerror}. {cure}") from error
+            return self._close(session)
 
     def mark(self, tag: str) -> None:
         """Note this moment for the reviewer. Its video is uploaded ahead of the rest."""
@@ -96,6 +85,13 @@ class Recorder:
             if self.session is None:
                 raise FleetloopError("There is no run to mark. Start one first.")
             self.session.note(Event(self.car.clock(), MARK, tag))
+
+    def purge_withheld(self) -> None:
+        """Delete what was recorded inside privacy zones, up to this moment."""
+        with self._control:
+            if self.session:
+                self.session.seal_withheld()
+        self.spool.purge_withheld()
 
     def tend(self) -> None:
         with self._control:
@@ -105,6 +101,8 @@ class Recorder:
                     self.notice = "Recording stopped: the disk is full of runs that are not uploaded yet."
                     logger.error(self.notice)
                     self.stop_run()
+                elif self.session.is_full and not self.session.storage_problem and not self.car.keeps_own_time:
+                    self._go_on_in_new_run(self.session)
             self._hold_model(in_use=self.session is not None or self.monitor.is_moving)
 
     def problems(self) -> list[str]:
@@ -121,6 +119,44 @@ class Recorder:
                 return self.stop_run() if self.session else None
             finally:
                 self._hold_model(in_use=False)
+
+    def _open(self, manifest: Manifest, folder: Path | None = None) -> Session:
+        shadow = self._load_shadow()
+        manifest = manifest.model_copy(update={"model_version": shadow.version if shadow else None})
+        spooled = self.spool.folder_for(manifest.id)
+        try:
+            session = Session(folder or spooled, self._calibrated_car(), manifest, shadow)
+        except OSError as error:
+            shutil.rmtree(spooled, ignore_errors=True)
+            raise FleetloopError(f"The run could not be opened: {error.strerror}. Check the disk.") from error
+        for supervisor in self.supervisors:
+            if supervisor.failure:
+                session.note(Event(self.car.clock(), "gap", f"{supervisor.name} is down: {supervisor.problem}"))
+        return session
+
+    def _close(self, session: Session) -> Manifest:
+        for delivery in list(self._deliveries.values()):
+            with delivery:
+                pass
+        try:
+            return session.close()
+        except OSError as error:
+            cure = "It will be recovered when the storage works again."
+            raise FleetloopError(f"The run could not be closed: {error.strerror}. {cure}") from error
+
+    def _go_on_in_new_run(self, full: Session) -> None:
+        manifest = self._new_manifest(full.manifest.driver).model_copy(update={"drive_id": full.manifest.drive_id})
+        self.session = self._open(manifest)
+        self._close(full)
+
+    def _calibrated_car(self) -> Car:
+        """A real car may have been calibrated since the logger started."""
+        if not self.car.keeps_own_time:
+            try:
+                return replace(self.car, calibration=history.current(self._home) or self.car.calibration)
+            except FleetloopError as error:
+                self.notice = str(error)
+        return self.car
 
     def _deliver(self, messages: Sequence[Message]) -> None:
         with self._deliveries.setdefault(threading.get_ident(), threading.Lock()):

@@ -10,7 +10,7 @@ from vehiclelogger.recording.car import Car
 from vehiclelogger.recording.clock import Timeline
 from vehiclelogger.recording.lane import Lane
 from vehiclelogger.runs.header import TIMING, RunHeader, save_document
-from vehiclelogger.runs.manifest import Manifest
+from vehiclelogger.runs.manifest import MAX_FILES, Manifest
 from vehiclelogger.runs.messages import EncodedPicture, Event, Message, Picture
 from vehiclelogger.runs.writer import RunWriter, track_of
 from vehiclelogger.units import NS_PER_S
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _TIMING_INTERVAL_NS = 10 * NS_PER_S
+_LONGEST_S = 12 * 3600
 _PRIVACY_NOTES = {
     True: "Video, GPS and raw CAN stay in the car from here: it may be inside a privacy zone.",
     False: "The car is clear of its privacy zones.",
@@ -28,7 +29,7 @@ _PRIVACY_NOTES = {
 
 
 class Session:
-    """`put` and `note` may be called from any thread; `tend` and `close` from one at a time."""
+    """`put` and `note` may be called from any thread; the other methods from one at a time."""
 
     def __init__(self, folder: Path, car: Car, manifest: Manifest, shadow: "Shadow | None" = None) -> None:
         self.manifest, self.folder = manifest, folder
@@ -47,6 +48,12 @@ class Session:
     @property
     def elapsed_s(self) -> float:
         return (self._car.clock() - self._origin_ns) / NS_PER_S
+
+    @property
+    def is_full(self) -> bool:
+        """The manifest and the timing are written whole again and again, and so they must not grow for ever."""
+        manifest = self._writer.manifest
+        return self.elapsed_s >= _LONGEST_S or len(manifest.files) + len(manifest.withheld) >= MAX_FILES // 2
 
     @property
     def storage_problem(self) -> str:
@@ -68,7 +75,8 @@ class Session:
 
     def tend(self) -> None:
         """Call it several times a second."""
-        while self._notes and not self.storage_problem:
+        # The lane hands back those that it cannot write yet.
+        for _ in range(len(self._notes)):
             self._write(self._notes.popleft())
         if self._car.clock() >= self._timing_due_ns:
             self._timing_due_ns = self._car.clock() + _TIMING_INTERVAL_NS
@@ -76,6 +84,10 @@ class Session:
                 self._save_timing()
             except OSError as error:
                 logger.error("Cannot write the run's timing: %s", error)
+
+    def seal_withheld(self) -> None:
+        for lane in list(self._lanes.values()):
+            lane.seal_withheld()
 
     def close(self) -> Manifest:
         if self._shadow:

@@ -79,7 +79,7 @@ class Controls:
         self._forget_storage()
 
     def purge(self) -> None:
-        self.recorder.spool.purge_withheld()
+        self.recorder.purge_withheld()
         self._forget_storage()
 
     def tend(self) -> None:

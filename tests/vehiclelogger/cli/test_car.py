@@ -53,6 +53,15 @@ def test_purge_asks_before_it_deletes_what_a_privacy_zone_kept(logger, tmp_path)
     assert running.recorder.spool.withheld().files == 0
 
 
+def test_purge_reaches_the_minute_being_written(logger, tmp_path):
+    zone = {"latitude": 48, "longitude": 11, "radius_m": 200}
+    with served(tmp_path, camera(), gnss={"device": "none"}, privacy_zone=[zone]) as running:
+        folder = running.recorder.start_run().folder
+        (path,) = wait_for(lambda: list(folder.glob("withheld/*/*")))
+        logger("purge", "--yes")
+        assert (path.exists(), running.recorder.problems()) == (False, [])
+
+
 @pytest.mark.parametrize(("end", "state"), [("terminate", "closed"), ("kill", "recovered")])
 def test_a_run_outlives_its_logger(logger, end, state):
     with logger.running("--simulate") as process:

@@ -6,17 +6,21 @@ import pytest
 
 from tests.support.bundles import make_bundle
 from tests.support.frames import as_rows
+from tests.support.page import camera, served, speedometer
 from tests.support.runs import make_run, steering_at, whole_records
 from tests.support.waiting import wait_for
+from vehiclelogger.calibration import history
 from vehiclelogger.driving.store import ModelStore
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.home import CarHome
+from vehiclelogger.recording import session as sessions
 from vehiclelogger.recording import supervisor
 from vehiclelogger.recording.car import Car, replayed_car, simulated_car
 from vehiclelogger.recording.recorder import Recorder
 from vehiclelogger.runs.calibration import Calibration, Intrinsics
+from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import Manifest
-from vehiclelogger.runs.messages import Samples
+from vehiclelogger.runs.messages import Event, Samples
 from vehiclelogger.runs.reader import Run
 from vehiclelogger.runs.segment import SegmentWriter
 from vehiclelogger.service import record_to_end
@@ -86,6 +90,10 @@ def bench(home, monkeypatch):
     bench.recorder.close()
 
 
+def fail(*_, **__):
+    raise OSError(errno.EIO, "Input/output error")
+
+
 def record(car, home):
     return Run.open(home.spool / str(record_to_end(car, home, on_progress=lambda _: None).id))
 
@@ -129,9 +137,6 @@ def test_a_failing_source_is_shown_reopened_and_its_gap_recorded_while_others_go
 
 
 def test_failing_storage_is_shown_and_recording_goes_on_when_it_returns(bench, monkeypatch):
-    def fail(*_, **__):
-        raise OSError(errno.EIO, "Input/output error")
-
     session = bench.recorder.start_run()
     bench.send("speed", 1.0)
     bench.send("speed", 2.0)
@@ -145,6 +150,58 @@ def test_failing_storage_is_shown_and_recording_goes_on_when_it_returns(bench, m
     run = bench.finish()
     assert run.signal("speed").values[[0, -1]].tolist() == [1.0, 4.0]
     assert "Input/output error" in run.events()[0].text
+
+
+def test_a_long_failure_of_the_storage_is_one_gap_and_loses_no_event(bench, monkeypatch):
+    session = bench.recorder.start_run()
+
+    def send(value):
+        bench.send("speed", value)
+        session.seal_withheld()  # It returns once the lane has worked off its queue.
+
+    with monkeypatch.context() as patch:
+        patch.setattr(SegmentWriter, "end_chunk", fail)
+        send(1.0)
+        for value in (2.0, 3.0, 4.0):
+            send(value)
+            assert bench.recorder.problems() == ["Nothing is being saved: Input/output error."]
+        session.put(Event(bench.now_ns, "gap", "camera is down"), private=False)
+    send(5.0)
+    assert {event.text for event in bench.finish().events()} == {
+        "camera is down",
+        "signals could not be written for 4.0 s: Input/output error",
+    }
+
+
+def test_storage_that_fails_at_the_start_is_named_and_leaves_nothing(bench, home, monkeypatch):
+    monkeypatch.setattr(RunHeader, "save", fail)
+    with pytest.raises(FleetloopError, match="could not be opened: Input/output"):
+        bench.recorder.start_run()
+    assert list(home.spool.iterdir()) == []
+
+
+def test_a_very_long_drive_goes_on_in_a_new_run_and_misses_no_sample(tmp_path, monkeypatch):
+    numbers = iter(range(10**6))
+    with served(tmp_path, speedometer(lambda: float(next(numbers)))) as logger:
+        first = logger.recorder.start_run(driver="Driver one")
+        wait_for(lambda: any(first.folder.rglob("*.mcap")))
+        with monkeypatch.context() as patch:
+            patch.setattr(sessions.Session, "is_full", property(lambda session: session is first))
+            wait_for(lambda: logger.recorder.session is not first)
+        second = logger.recorder.session
+        wait_for(lambda: any(second.folder.rglob("*.mcap")))
+    runs = [Run.open(session.folder) for session in (first, second)]
+    assert {(run.manifest.drive_id, run.manifest.driver, run.manifest.state) for run in runs} == {
+        (first.manifest.drive_id, "Driver one", "closed")
+    }
+    assert set(np.diff(np.concatenate([run.signal("speed").values for run in runs]))) == {1}
+
+
+def test_the_next_run_gets_a_new_calibration_without_a_restart(tmp_path):
+    with served(tmp_path, camera()) as logger:
+        history.keep(logger.home, calibration := Calibration(measured_on="2026-01-01"))
+        folder = logger.recorder.start_run().folder
+    assert Run.open(folder).calibration == calibration
 
 
 def test_a_full_disk_ends_the_run_cleanly_and_refuses_the_next(bench, monkeypatch):
