@@ -51,7 +51,8 @@ class Utc(Document):
     """How much faster UTC runs than run time, whose crystal is good to some tens of parts in a million."""
 
     def at(self, run_time_ns: Times) -> Times:
-        return self.start_ns + run_time_ns + (run_time_ns * self.drift).round().astype("int64")
+        gain_ns: Times = (run_time_ns * self.drift).round().astype("int64")
+        return self.start_ns + run_time_ns + gain_ns
 
 
 class Timing(Document):

@@ -42,4 +42,6 @@ def catch_up(home: CarHome, on_progress: Callable[[float, float], None]) -> Repo
                     raise FleetloopError("The upload worker keeps stopping. Its messages above say why.")
                 on_progress(report.pending_bytes - left, report.pending_bytes)
                 time.sleep(0.1)
+        # The worker may have been stopped just short of it.
+        uploader.end_spent_permission()
         return check_in(home, identity, client, spool)

@@ -48,10 +48,14 @@ class Uploader:
         self._troubles, self.made_progress = {}, False
         with closing(Transfer(client.ca, self._policy.settings.max_mbit_s, self._part_sent)) as transfer:
             self._send_all(client, transfer)
-        if not any(file.camera for run in self._spool.runs() for file in run.files("missing")):
-            self._policy.allow_video(False)
+        self.end_spent_permission()
         if self._troubles:
             raise next(iter(self._troubles.values()))
+
+    def end_spent_permission(self) -> None:
+        """Left standing, the driver's permission would send the next drive's video over a metered link."""
+        if not any(file.camera for run in self._spool.runs() for file in run.files("missing")):
+            self._policy.allow_video(False)
 
     def _send_all(self, client: PlatformClient, transfer: Transfer) -> None:
         tried: set[tuple[Path, str]] = set()
