@@ -29,18 +29,19 @@ def import_folder(
     *, folder: Path, vehicle: Vehicle | None = None, progress: Callable[[int, int], None] | None = None
 ) -> Run:
     """Add what the platform lacks of a run. `progress` is called with the bytes done and the bytes in all."""
-    header = StoredRun.open(folder).header
+    stored = StoredRun.open(folder)
+    header, paths = stored.header, {file.path: stored.locate(file) for file in stored.files()}
     with transaction.atomic():
         if vehicle is None and not Run.objects.filter(id=header.manifest.id).exists():
             vehicle = Vehicle.objects.filter(name=header.manifest.vehicle_name).first()
         if vehicle:
             Run.objects.filter(id=header.manifest.id, vehicle=None).update(vehicle=vehicle)
         run = declare_run(header=header, vehicle=vehicle)
-    files = [file for file in run.files.exclude(state=RunFile.State.CONFIRMED) if (folder / file.path).is_file()]
+    files = [file for file in run.files.exclude(state=RunFile.State.CONFIRMED) if file.path in paths]
     done, total = 0, sum(file.size for file in files)
     for file in files:
         if file.state == RunFile.State.MISSING:
-            stage_local_file(file=file, path=folder / file.path)
+            stage_local_file(file=file, path=paths[file.path])
         ingest_file(file_id=file.pk)
         done += file.size
         if progress:
