@@ -23,6 +23,11 @@ from tests.support.waiting import wait_for
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.profile import UploadSection
 from vehiclelogger.recording.spool import Spool
+from vehiclelogger.runs.header import RunHeader
+from vehiclelogger.runs.manifest import Manifest
+from vehiclelogger.runs.messages import Event
+from vehiclelogger.runs.timing import Timing
+from vehiclelogger.runs.writer import RunWriter
 from vehiclelogger.sync import catchup, transfer
 from vehiclelogger.sync.checkin import check_in
 from vehiclelogger.sync.client import RefusedError, UnavailableError
@@ -241,6 +246,21 @@ def test_a_spool_on_a_disk_keeps_its_identity_and_merges_with_uploads(car, link,
     sent = link.sent
     car.upload()
     assert (car.spool.backlog().files, link.sent) == (0, sent)
+
+
+@pytest.mark.parametrize("disk_first", [True, False])
+def test_a_run_copied_while_open_ends_up_whole(car, tmp_path, disk_first):
+    header = RunHeader(manifest=Manifest(vehicle_name="van"), timing=Timing(origin_ns=0))
+    with RunWriter(car.spool.folder_for(header.manifest.id), header) as writer:
+        for second in range(6):
+            writer.write(Event(second * NS_PER_S, "note", ""))
+            if second == 3:
+                shutil.copytree(car.home.spool, tmp_path / "disk")
+    steps = [lambda: call_command("import", tmp_path / "disk"), car.upload]
+    for step in steps if disk_first else steps[::-1]:
+        step()
+    assert (Run.objects.get().state, Run.objects.get().header.manifest) == ("ready", writer.manifest)
+    assert RunFile.objects.get().sha256 == writer.manifest.files[0].sha256
 
 
 def test_a_test_upload_reaches_the_store(car, link):

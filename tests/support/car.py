@@ -27,8 +27,10 @@ class Logger:
         return json.loads(self("status", "--json"))
 
     @contextmanager
-    def running(self, *options):
-        with subprocess.Popen([*self.command, "run", *map(str, options)], env=self.environment) as process:
+    def running(self, *options, stderr=None):
+        with subprocess.Popen(
+            [*self.command, "run", *map(str, options)], env=self.environment, stderr=stderr
+        ) as process:
             try:
                 wait_for(lambda: process.poll() is not None or self.status()["logger_running"])
                 assert process.poll() is None

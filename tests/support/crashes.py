@@ -45,7 +45,7 @@ class Sensors(Source):
 def recording(home, profile, seconds):
     profile.write_text(f'page.port = 0\nplugin.sensors.factory = "{__name__}:Sensors"')
     logger = Logger(home)
-    with logger.running("--profile", profile) as process:
+    with logger.running("--profile", profile, stderr=subprocess.DEVNULL) as process:
         run_id = ask_logger(logger.home, "POST", "start")["id"]
         time.sleep(seconds)
         try:

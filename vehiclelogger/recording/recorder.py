@@ -145,8 +145,8 @@ class Recorder:
             raise FleetloopError(f"The run could not be closed: {error.strerror}. {cure}") from error
 
     def _go_on_in_new_run(self, full: Session) -> None:
-        manifest = self._new_manifest(full.manifest.driver).model_copy(update={"drive_id": full.manifest.drive_id})
-        self.session = self._open(manifest)
+        # A drive of its own: datasets take the runs of one drive for copies, and use only the longest.
+        self.session = self._open(self._new_manifest(full.manifest.driver))
         self._close(full)
 
     def _calibrated_car(self) -> Car:

@@ -13,8 +13,10 @@ from fleet.vehicles.models import Vehicle
 from fleet.vehicles.services import set_rig
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.header import RunHeader
-from vehiclelogger.runs.manifest import MAX_FILES
+from vehiclelogger.runs.manifest import MAX_FILES, SealedFile
 from vehiclelogger.units import NS_PER_S
+
+_FINALITY = ("open", "recovered", "closed")
 
 
 class ForeignRunError(FleetloopError):
@@ -38,11 +40,13 @@ def declare_run(*, header: RunHeader, vehicle: Vehicle | None) -> Run:
     _describe(run, header)
     run.save()
 
-    known = set(run.files.values_list("path", flat=True))
+    hashes = {file.path: file.sha256 for file in header.manifest.files}
+    known = dict(run.files.values_list("path", "sha256"))
+    run.files.filter(path__in=[path for path in known if known[path] != hashes[path]]).delete()
     RunFile.objects.bulk_create(
         RunFile(run=run, path=file.path, sha256=file.sha256, size=file.size)
         for file in header.manifest.files
-        if file.path not in known
+        if known.get(file.path) != file.sha256
     )
     settle_run(run_id=run.id)
     run.refresh_from_db(fields=["state"])
@@ -72,16 +76,24 @@ def _revised(old: RunHeader, new: RunHeader) -> RunHeader:
         raise FleetloopError(f"Run {before.id} was declared as another drive. Give this one an id of its own.")
     files = {file.path: file for file in before.files}
     for file in after.files:
-        if files.setdefault(file.path, file) != file:
+        known = files.setdefault(file.path, file)
+        # A run that was copied to a disk while open is recovered from there, with its last files cut short.
+        if before.state == "recovered" and _is_start_of(known, file):
+            files[file.path] = file
+        elif known != file and not (after.state == "recovered" and _is_start_of(file, known)):
             raise FleetloopError(
                 f"{file.path} of run {before.id} differs from what was declared before. Restore it from a copy."
             )
     if len(files) > MAX_FILES:
         raise FleetloopError(f"A run holds at most {MAX_FILES} files. Record shorter runs.")
     # A declaration that was overtaken on its way must not reopen a run that has ended.
-    latest = old if after.state == "open" and before.state != "open" else new
+    latest = max(new, old, key=lambda header: _FINALITY.index(header.manifest.state))
     manifest = latest.manifest.model_copy(update={"files": tuple(files.values())})
     return latest.model_copy(update={"manifest": manifest})
+
+
+def _is_start_of(cut: SealedFile, whole: SealedFile) -> bool:
+    return cut != whole and cut.streams != {} and whole.start_ns <= cut.start_ns and cut.end_ns <= whole.end_ns
 
 
 def _describe(run: Run, header: RunHeader) -> None:

@@ -191,9 +191,8 @@ def test_a_very_long_drive_goes_on_in_a_new_run_and_misses_no_sample(tmp_path, m
         second = logger.recorder.session
         wait_for(lambda: any(second.folder.rglob("*.mcap")))
     runs = [Run.open(session.folder) for session in (first, second)]
-    assert {(run.manifest.drive_id, run.manifest.driver, run.manifest.state) for run in runs} == {
-        (first.manifest.drive_id, "Driver one", "closed")
-    }
+    assert {(run.manifest.driver, run.manifest.state) for run in runs} == {("Driver one", "closed")}
+    assert first.manifest.drive_id != second.manifest.drive_id
     assert set(np.diff(np.concatenate([run.signal("speed").values for run in runs]))) == {1}
 
 
