@@ -56,4 +56,5 @@ class Unwrapper:
         # All follow the first, or a lead near half a period would fall now on one side and now on the other.
         leads_ns = leads_ns[0] + nearest(leads_ns - leads_ns[0], STAMP_PERIOD_NS)
         self._lead_ns = int(leads_ns[-1])
-        return time_ns + leads_ns
+        stamp_ns: Column = time_ns + leads_ns
+        return stamp_ns

@@ -47,7 +47,8 @@ class EthernetLink:
 
     def receive(self) -> Packets:
         """The IEEE 1722 packets that have come, with the kernel's stamps."""
-        pieces, count = [], 0
+        pieces: list[NDArray[np.uint8]] = []
+        count = 0
         while len(pieces) < _BLOCKS:
             base = self._next * _BLOCK_BYTES
             status, packets, first, length = _BLOCK.unpack_from(self._ring, base)
@@ -92,7 +93,7 @@ def entries(words: NDArray[np.uint32], interface_index: int, count: int) -> Colu
     at = at[halves[at * 2 + 24] == socket.AF_PACKET]
     after = at + (halves[at * 2 + 12] + words[at + 3].astype(np.int64) + 7) // 8 * 2
     if len(at) == count and at[0] == 0 and (after[:-1] == at[1:]).all():
-        return at
+        return np.asarray(at, np.int64)
     chain = [0]
     while len(chain) < count:
         chain.append(chain[-1] + (int(halves[chain[-1] * 2 + 12]) + int(words[chain[-1] + 3]) + 7) // 8 * 2)
