@@ -18,6 +18,8 @@ def inference(scratch):
 
     Speed does not depend on the weights, so they are untrained, and the encoder is quantised without the export's
     test of its error. `fp32_ms` is the step of a model for which that test refuses INT8.
+
+    Medians are of CPU time: a busy machine interrupts a longer step more often, which would flatter the ratio.
     """
     import av
     import cv2
@@ -49,16 +51,17 @@ def inference(scratch):
 
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
-    taken_ms = {name: [] for name in steps}
+    cpu_ms, wall_ms = ({name: [] for name in steps} for _ in range(2))
     for _ in range(ROUNDS):
         for name, step in steps.items():
             for index, frame in enumerate(frames):
-                start_s = time.perf_counter()
+                cpu_s, wall_s = time.thread_time(), time.perf_counter()
                 step(index, frame)
-                taken_ms[name].append((time.perf_counter() - start_s) * 1000)
+                cpu_ms[name].append((time.thread_time() - cpu_s) * 1000)
+                wall_ms[name].append((time.perf_counter() - wall_s) * 1000)
     cv2.setNumThreads(threads)
 
-    median_ms, p99_ms = {name: np.median(taken_ms[name]) for name in steps}, np.percentile(taken_ms["ours"], 99)
+    median_ms, p99_ms = {name: np.median(cpu_ms[name]) for name in steps}, np.percentile(wall_ms["ours"], 99)
     assert p99_ms < MAX_P99_MS, f"the 99th percentile is {p99_ms:.1f} ms"
     details = {"p99_ms": round(p99_ms, 2), "fp32_ms": round(median_ms["fp32"], 2), "steps": FRAMES * ROUNDS}
     return Result(median_ms["ours"], median_ms["baseline"], "ms", higher_is_better=False, target=2, details=details)
