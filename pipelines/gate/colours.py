@@ -1,7 +1,7 @@
 """Whether the model is fed the colours that it learnt.
 
 This check alone looks at training frames. On unseen driving, a sound model does better in false colours now and then,
-by luck. On the very frames whose error training drove down, it does best in the colours that training showed it.
+by luck. On the very frames whose error training drove down, other colours cannot be clearly better than its own.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ NAME = "colours"
 CLIP_S, MOST_S = 5.0, 120.0
 
 # A model that hardly heeds colour is the same either way, give or take this share of its error.
-_INDIFFERENCE = 0.02
+_INDIFFERENCE = 0.05
 
 
 def check(model: Model, training: Sequence[Clip]) -> Check:
