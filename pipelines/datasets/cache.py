@@ -35,7 +35,7 @@ def cached_frames(header: RunHeader, file: SealedFile, spec: ModelSpec, rig: Rig
     """The frames of one video file that the model would see in a car with this rig, preprocessed as in the car."""
     real, virtual = Rig.of(header).geometry, rig.geometry
     redrawn = (real, virtual) if real and virtual and real != virtual else None
-    delay_ns = header.calibration.delay_ns(f"{CAMERA_PREFIX}{file.camera}") if header.calibration else 0
+    delay_ns = header.calibration.delay_ns(file.camera) if header.calibration else 0
     inputs = (file.sha256, header.timing.model_dump_json(), spec.preprocessing.model_dump_json(), spec.rate_hz)
     path = cache_path("frames", *inputs, delay_ns, repr(redrawn))
     pixels, index = path.with_suffix(".rgb"), path.with_suffix(".index")
