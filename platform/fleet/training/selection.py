@@ -14,7 +14,6 @@ from fleet.runs.models import Drive, Run
 from fleet.training import tracks
 from fleet.training.models import Dataset
 from pipelines.datasets import splits
-from pipelines.datasets.files import weights_of
 from pipelines.datasets.version import IN_SERVICE, DatasetRun, DatasetVersion, Split, StoredModel, Stretch
 from pipelines.params import Params
 from vehiclelogger.errors import FleetloopError
@@ -135,6 +134,8 @@ def _in_service(dataset: Dataset) -> StoredModel | None:
 
 def checked_params(dataset: Dataset, overrides: Sequence[str]) -> Params:
     """A version may start only from weights that it names by their hash, and that every host can fetch."""
+    from pipelines.datasets.files import weights_of  # It loads the video libraries, which most commands do without.
+
     params = Params.load(overrides)
     if params.train.start_from == IN_SERVICE:
         weights_of(_in_service(dataset))
