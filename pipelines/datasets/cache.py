@@ -16,7 +16,7 @@ from vehiclelogger.driving.preprocess import Pixels, Preprocessor, Ticker
 from vehiclelogger.files import replacing
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import DBC_TRACK, SealedFile
-from vehiclelogger.runs.messages import CAMERA_PREFIX, CAN_STREAM
+from vehiclelogger.runs.messages import CAN_STREAM
 from vehiclelogger.runs.reader import Run, Series
 
 # Raise this when the same inputs would give other contents, as after a change to the preprocessing.
