@@ -2,6 +2,7 @@ import json
 import signal
 import time
 from argparse import ArgumentParser
+from contextlib import suppress
 from dataclasses import asdict
 
 from django.core.management.base import BaseCommand
@@ -37,7 +38,9 @@ class Command(BaseCommand):
                 if tour.wait_for_decision(model):
                     tour.send_back(model)
                 self._say(f"The demo is over. The site stays at {stack.url} until Ctrl-C.")
-                stack.supervisor.wait()
+                with suppress(KeyboardInterrupt):
+                    stack.supervisor.wait()
+                return
         self.stdout.write(json.dumps(asdict(summary)))
 
     def _say(self, text: str) -> None:
