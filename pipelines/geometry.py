@@ -3,13 +3,20 @@
 `left_m` moves the car to the left and `turn_rad` turns it to the left. Steering is the wheel's angle, left positive.
 """
 
+import math
+from typing import TYPE_CHECKING, TypeVar
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vehiclelogger.driving.preprocess import Preprocessing
 from vehiclelogger.runs.calibration import CameraCalibration, Intrinsics, Mounting
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 Floats = NDArray[np.float64]
+_Array = TypeVar("_Array", NDArray[np.floating], "Tensor")
 
 REFERENCE_WIDTH_PX = 320
 STATED_GAIN = 0.004 * REFERENCE_WIDTH_PX
@@ -36,7 +43,7 @@ class Warp:
         self._lens = lens
         self._size = (band.width, band.height) if band else (lens.width, lens.height)
         self._top_px = int(band.top * lens.height) if band else 0
-        self._height_px = (np.ceil(band.bottom * lens.height) if band else lens.height) - self._top_px
+        self._height_px = (math.ceil(band.bottom * lens.height) if band else lens.height) - self._top_px
 
         across, down = np.meshgrid(*((np.arange(count) + 0.5) / count for count in self._size))
         right, below = _undistorted(
@@ -45,9 +52,10 @@ class Warp:
             lens,
         )
         attitude = _attitude(mounting)
-        rays = np.tensordot(attitude, [np.ones_like(right), -right, -below], 1)
-        self._rays, self._to_camera = rays.astype(np.float32), attitude.T.astype(np.float32)
-        self._nearness = np.maximum(-self._rays[2], 0) / np.float32(mounting.height_m)
+        rays = np.tensordot(attitude, [np.ones_like(right), -right, -below], 1).astype(np.float32)
+        self._to_camera: list[list[float]] = attitude.T.tolist()
+        self.rays = np.stack([*rays, np.maximum(-rays[2], 0) / mounting.height_m])
+        """(4, height, width): how far ahead, left and up each pixel looks, and how near the ground is that way."""
 
     def grid(self, left_m: ArrayLike, turn_rad: ArrayLike) -> NDArray[np.float32]:
         """Where in the recorded band each pixel of the moved car's band lies, as (..., height, width, x and y).
@@ -55,18 +63,24 @@ class Warp:
         The band's edges are at -1 and 1, as `grid_sample(align_corners=False)` takes them. The arguments broadcast.
         """
         left, turn = (np.asarray(x, np.float32)[..., None, None] for x in np.broadcast_arrays(left_m, turn_rad))
-        ahead, aside, up = self._rays
-        cos, sin = np.cos(turn), np.sin(turn)
-        ahead, aside = cos * ahead - sin * aside, sin * ahead + cos * aside + left * self._nearness
+        return np.stack(self.places(self.rays, left, np.cos(turn), np.sin(turn)), axis=-1, dtype=np.float32)
+
+    def places(self, rays: _Array, left_m: _Array, cos: _Array, sin: _Array) -> tuple[_Array, _Array]:
+        """The grid's x and y, from the turn's cosine and sine, by operators that NumPy and torch share.
+
+        So a training can keep a copy of `rays` on its device, and do the work there.
+        """
+        ahead, aside, up, nearness = rays
+        ahead, aside = cos * ahead - sin * aside, sin * ahead + cos * aside + left_m * nearness
         depth, leftward, upward = (row[0] * ahead + row[1] * aside + row[2] * up for row in self._to_camera)
-        depth, lens = np.maximum(depth, _LEAST_DEPTH), self._lens
+        depth, lens = depth.clip(min=_LEAST_DEPTH), self._lens
         right, below = -leftward / depth, -upward / depth
         if any(lens.distortion):
             scale, right_shift, below_shift = _distortion(right, below, lens)
             right, below = right * scale + right_shift, below * scale + below_shift
         across = (right * lens.fx + lens.cx + 0.5) / lens.width
-        down = (below * lens.fy + lens.cy + 0.5 - self._top_px) / float(self._height_px)
-        return np.stack([2 * across - 1, 2 * down - 1], axis=-1, dtype=np.float32)
+        down = (below * lens.fy + lens.cy + 0.5 - self._top_px) / self._height_px
+        return 2 * across - 1, 2 * down - 1
 
     def pixels(self, left_m: ArrayLike, turn_rad: ArrayLike) -> NDArray[np.float32]:
         """The same in columns and rows, as `cv2.remap` takes them."""
@@ -98,12 +112,12 @@ def _attitude(mounting: Mounting) -> Floats:
     return np.asarray(yaw @ pitch @ np.array([[1, 0, 0], [0, cr, -sr], [0, sr, cr]]))
 
 
-def _distortion(right: Floats, below: Floats, lens: Intrinsics) -> tuple[Floats, Floats, Floats]:
+def _distortion(right: _Array, below: _Array, lens: Intrinsics) -> tuple[_Array, _Array, _Array]:
     """OpenCV's model, as the radial scale and the two tangential shifts."""
     k1, k2, p1, p2, k3, k4, k5, k6 = (*lens.distortion, *[0.0] * 8)[:8]
     # The polynomial was fitted inside the picture. Beyond its corners it can fold back into it.
     corner = (max(lens.cx, lens.width - lens.cx) / lens.fx) ** 2 + (max(lens.cy, lens.height - lens.cy) / lens.fy) ** 2
-    r2 = np.minimum(right**2 + below**2, 2 * corner)
+    r2 = (right**2 + below**2).clip(max=2 * corner)
     scale = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
     both = 2 * right * below
     return scale, p1 * both + p2 * (r2 + 2 * right**2), p2 * both + p1 * (r2 + 2 * below**2)

@@ -2,13 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 
 import av
 import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
-from numpy.typing import NDArray
 
 from pipelines.geometry import Floats, Warp, recovery_steering
 from vehiclelogger.driving.preprocess import Pixels, Preprocessing
@@ -36,16 +34,11 @@ class Geometry:
         """The turn that moves the middle of the picture by this share of its width."""
         return np.arctan(shift * self.lens.width / self.lens.fx)
 
-    def grid(self, band: Preprocessing, left_m: Floats, turn_rad: Floats) -> NDArray[np.float32]:
-        return _warp(self.lens, self.mounting, band).grid(left_m, turn_rad)
+    def warp(self, band: Preprocessing) -> Warp:
+        return Warp(CameraCalibration(intrinsics=self.lens, mounting=self.mounting), band)
 
     def recovery(self, left_m: Floats, turn_rad: Floats, speed_mps: Floats) -> Floats:
         return recovery_steering(left_m, turn_rad, speed_mps, self.wheelbase_m, self.steering_ratio)
-
-
-@lru_cache(256)
-def _warp(lens: Intrinsics, mounting: Mounting, band: Preprocessing) -> Warp:
-    return Warp(CameraCalibration(intrinsics=lens, mounting=mounting), band)
 
 
 @dataclass(frozen=True)

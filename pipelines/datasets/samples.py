@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,14 +30,14 @@ class FrameFile:
     shape: tuple[int, int, int]
     rig: "Rig"
 
-    def picture(self, row: int) -> NDArray[np.uint8]:
-        picture: NDArray[np.uint8] = _mapped(self.path, self.shape)[row]
-        return picture
+    def copy(self, places: Rows, out: NDArray[np.uint8]) -> None:
+        # In its default mode, `take` copies twice.
+        _mapped(self.path, (len(self.time_ns), *self.shape)).take(places, axis=0, out=out, mode="clip")
 
 
 @lru_cache(_MAX_OPEN_FILES)
-def _mapped(path: Path, shape: tuple[int, int, int]) -> NDArray[np.uint8]:
-    return np.asarray(np.memmap(path, np.uint8, "r")).reshape(-1, *shape)
+def _mapped(path: Path, shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    return np.asarray(np.memmap(path, np.uint8, "r", shape=shape))
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,10 @@ class Samples:
     def labelled(self) -> Rows:
         return np.flatnonzero(np.isfinite(self.labels).any(axis=1))
 
+    @property
+    def picture_shape(self) -> tuple[int, int, int]:
+        return self.files[0].shape
+
     def __len__(self) -> int:
         return len(self.labelled)
 
@@ -71,15 +76,25 @@ class Samples:
 
     def pictures(self, rows: Rows) -> NDArray[np.uint8]:
         """The shape of `rows`, then (height, width, RGB)."""
-        pictures = np.stack([self.files[file].picture(row) for file, row in self.places[rows.ravel()].tolist()])
-        return pictures.reshape(*rows.shape, *pictures.shape[1:])
+        pictures = np.empty((*rows.shape, *self.picture_shape), np.uint8)
+        self.copy(rows.ravel(), pictures.reshape(-1, *self.picture_shape))
+        return pictures
+
+    def copy(self, rows: Rows, out: NDArray[np.uint8]) -> None:
+        """Each picture goes straight from its file to its place in `out`, which is (row, height, width, RGB)."""
+        files, places = self.places[rows].T
+        for start, end in pairwise(np.flatnonzero(np.diff(files, prepend=-1, append=-1)).tolist()):
+            self.files[files[start]].copy(places[start:end], out[start:end])
 
     def spread(self, count: int) -> NDArray[np.uint8]:
         """So many labelled pictures, evenly spaced."""
         return self.pictures(self.labelled[np.linspace(0, len(self) - 1, count, dtype=np.int64)])
 
-    def rig(self, row: int) -> "Rig":
-        return self.files[int(self.places[row, 0])].rig
+    def by_rig(self, rows: Rows) -> dict["Rig", Rows]:
+        """The positions in `rows` of each rig's frames."""
+        rigs, of_file = self._rigs
+        numbers = of_file[self.places[rows, 0]]
+        return {rigs[number]: np.flatnonzero(numbers == number) for number in np.unique(numbers)}
 
     def bounds(self, rows: Rows) -> tuple[Rows, Rows]:
         """The first and the last row of the unbroken driving that holds each of these."""
@@ -90,6 +105,13 @@ class Samples:
         """(row, frame): the rows that end with each of these. As in the car, the first stands in for its past."""
         first, _ = self.bounds(rows)
         return np.asarray(np.maximum(rows[:, None] + stride * np.arange(1 - frames, 1), first[:, None]))
+
+    @cached_property
+    def _rigs(self) -> tuple[list["Rig"], Rows]:
+        """The different ones, and which of them each file has."""
+        numbers: dict[Rig, int] = {}
+        of_file = np.array([numbers.setdefault(file.rig, len(numbers)) for file in self.files])
+        return list(numbers), of_file
 
     @cached_property
     def _edges(self) -> Rows:

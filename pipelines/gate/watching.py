@@ -16,7 +16,6 @@ from pipelines.gate.clips import Clip
 from pipelines.gate.drivers import Driver, Model
 from pipelines.geometry import REFERENCE_WIDTH_PX, Floats, Warp
 from vehiclelogger.driving.preprocess import Pixels, Preprocessing
-from vehiclelogger.runs.calibration import CameraCalibration
 from vehiclelogger.runs.video import from_rgb, to_rgb
 from vehiclelogger.units import NS_PER_S
 
@@ -105,14 +104,14 @@ class Moved:
     """A camera's view from off its recorded course."""
 
     def __init__(self, geometry: Geometry) -> None:
-        self._camera = CameraCalibration(intrinsics=geometry.lens, mounting=geometry.mounting)
+        self._geometry = geometry
         self._warp: Warp | None = None
         self._pose: tuple[float, float] | None = None
 
     def __call__(self, frame: Frame, left_m: float, turn_rad: float) -> av.VideoFrame:
         if self._warp is None:
             width, height = frame.small_size
-            self._warp = Warp(self._camera, Preprocessing(top=0, bottom=1, width=width, height=height))
+            self._warp = self._geometry.warp(Preprocessing(top=0, bottom=1, width=width, height=height))
         if self._pose != (left_m, turn_rad):
             self._pose, self._places = (left_m, turn_rad), cv2.split(self._warp.pixels(left_m, turn_rad))
         columns, rows = self._places

@@ -17,8 +17,9 @@ from pipelines.datasets.samples import Rows, Samples
 from pipelines.progress import Report
 from pipelines.training.augment import Augmenter, Luck
 from pipelines.training.clips import Clips, draw_clips, turn_weights
-from pipelines.training.network import Network, to_pictures
+from pipelines.training.network import Network
 from pipelines.training.team import Team, assembled
+from pipelines.training.transfer import send, send_pictures
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import replacing
 
@@ -71,7 +72,7 @@ class _Trainer:
         self._recipe, self._params, self._team = recipe, params, team
         self._train, self._validation = prepared.train, prepared.validation
         self._targets, self._stride = recipe.targets_of(spec), recipe.stride(spec.rate_hz)
-        self._augment = Augmenter(self._targets, spec.preprocessing, params)
+        self._augment = Augmenter(self._targets, spec.preprocessing, params, team.device)
         self._importance = torch.tensor([target.weight for target in self._targets], device=team.device)
         self._clips_per_step = max(params.batch_size // recipe.frames, 1)
         if self._clips_per_step < team.size:
@@ -179,16 +180,16 @@ class _Trainer:
     @torch.no_grad()
     def _validation_errors(self) -> dict[str, float]:
         """On the views as recorded, each with the history that it would have in the car."""
-        samples = self._validation
-        squares = torch.zeros(len(self._targets), device=self._team.device)
+        samples, device = self._validation, self._team.device
+        squares = torch.zeros(len(self._targets), device=device)
         own = samples.labelled[self._team.share(len(samples))]
         for rows in _batches(own, _WINDOWS_AT_ONCE):
             seen, windows = np.unique(samples.windows(rows, self._recipe.frames, self._stride), return_inverse=True)
             with self._autocast:
                 parts = _batches(seen, self._params.batch_size)
-                features = torch.cat([self._network.encode(self._pictures(samples, part)) for part in parts])
-                predicted = self._network.temporal(features[torch.from_numpy(windows)]).float()
-            squares += (predicted - torch.from_numpy(samples.labels[rows]).to(squares)).square().nansum(dim=0)
+                features = torch.cat([self._network.encode(send_pictures(samples, part, device)) for part in parts])
+                predicted = self._network.temporal(features[send(windows, device, torch.int64)]).float()
+            squares += (predicted - send(samples.labels[rows], device)).square().nansum(dim=0)
         totals = zip(self._targets, self._team.total(squares).tolist(), np.isfinite(samples.labels).sum(0), strict=True)
         return {f"validation_{target.name}_rmse": math.sqrt(total / count) for target, total, count in totals if count}
 
@@ -202,15 +203,12 @@ class _Trainer:
 
     def _loss(self, network: torch.nn.Module, samples: Samples, clips: Clips, luck: Luck) -> Tensor:
         """The sum over every label that there is."""
-        pictures, labels = self._augment(self._pictures(samples, clips.rows), samples, clips, luck)
+        pictures, labels = self._augment(samples, clips, luck)
         with self._autocast:
             predicted = network(pictures)
         labels = labels.flatten(0, 1)
         losses = self._recipe.loss(predicted.float().flatten(0, 1), labels.nan_to_num())
         return (losses * labels.isfinite() * self._importance).sum()
-
-    def _pictures(self, samples: Samples, rows: Rows) -> Tensor:
-        return to_pictures(torch.from_numpy(samples.pictures(rows)).to(self._team.device))
 
 
 def _batches(rows: Rows, size: int) -> list[Rows]:

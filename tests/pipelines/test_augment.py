@@ -11,7 +11,6 @@ from pipelines.geometry import recovery_steering
 from pipelines.params import Params
 from pipelines.training.augment import Augmenter, Luck
 from pipelines.training.clips import Clips
-from pipelines.training.network import to_pictures
 from tests.support.datasets import TINY, prepared_from
 from tests.support.runs import make_run
 from vehiclelogger.driving.preprocess import Preprocessor
@@ -41,11 +40,12 @@ def augmented(prepared, rows, *overrides, **luck):
     """The pictures and labels of clips, and their labels as recorded."""
     samples, rows = prepared.train, np.array(rows)
     params = Params.load([*TINY, *STILL, *overrides]).train
-    augment = Augmenter(prepared.recipe.targets_of(prepared.spec), prepared.spec.preprocessing, params)
+    augment = Augmenter(
+        prepared.recipe.targets_of(prepared.spec), prepared.spec.preprocessing, params, torch.device("cpu")
+    )
     chance = Luck.draw(*rows.shape, np.random.default_rng(0))
     chance = chance._replace(**{name: np.full(rows.shape, value) for name, value in luck.items()})
-    pictures = to_pictures(torch.from_numpy(samples.pictures(rows)))
-    pictures, labels = augment(pictures, samples, Clips(rows, samples.labels[rows]), chance)
+    pictures, labels = augment(samples, Clips(rows, samples.labels[rows]), chance)
     return pictures.numpy(), labels.numpy(), samples.labels[rows]
 
 
@@ -101,6 +101,18 @@ def test_with_calibration_the_view_and_the_label_are_those_of_a_car_off_its_cour
     assert (now, in_a_second, *pedals) == pytest.approx((correction, correction / 6, 0, 0), abs=0.003)
 
 
+def test_clips_of_several_rigs_are_changed_in_one_step_as_each_is_alone(drive, tmp_path):
+    camera = Pinhole(mounting=Mounting(height_m=1.1, yaw_rad=0.06, pitch_rad=0.05))
+    other = record_drive(tmp_path / "other", seed=2, seconds=1.5, camera=camera)
+    prepared = prepared_from(drive, other, Run(other.header.model_copy(update={"calibration": None}), other.locate))
+    rows, luck = [[40, 42], [5, 7], [70, 72], [45, 47]], {"turn": 0.5, "slide": -0.5, "side": -1.0}
+    assert len(prepared.train.by_rig(np.ravel(rows))) == 3
+    together = augmented(prepared, rows, "train.mirror=true", **luck)
+    alone = [augmented(prepared, [clip], "train.mirror=true", **luck) for clip in rows]
+    for whole, parts in zip(together, zip(*alone, strict=True), strict=True):
+        np.testing.assert_allclose(whole, np.concatenate(parts), atol=1e-5)
+
+
 def test_a_mirror_keeps_a_turned_cameras_line_of_sight(tmp_path):
     camera = Pinhole(mounting=Mounting(height_m=1.4, yaw_rad=0.06, pitch_rad=0.05))
     prepared = prepared_from(record_drive(tmp_path / "run", seed=1, seconds=1, camera=camera), overrides=GROUND)
@@ -126,6 +138,6 @@ def test_rigs_mix_through_the_first_runs_camera_and_by_curvature(drive, tmp_path
     assert difference(own, redrawn) < difference(own, elsewhere) / 2
     assert np.abs(samples.labels[:30, 0]).max() > 0.002
     assert samples.labels[30:, 0] == pytest.approx(samples.labels[:30, 0] / 2, rel=1e-3)
-    assert samples.rig(40) == Rig.of(drive.header)
+    assert list(samples.by_rig(np.array([10, 40]))) == [Rig.of(drive.header)]
     with pytest.raises(FleetloopError, match="plain lacks a calibrated lens"):
         prepared_from(drive, make_run(tmp_path / "p", name="plain", simulated=True), overrides=["prepare.mix_rigs=1"])

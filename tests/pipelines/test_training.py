@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -16,12 +17,14 @@ from pipelines.train import train
 from pipelines.training import loop
 from pipelines.training.clips import draw_clips, turn_weights
 from pipelines.training.network import Network, to_pictures
+from pipelines.training.team import Team
 from tests.support.datasets import TINY, prepared_from, quiet
 from tests.support.netns import Namespace
 from tests.support.runs import make_run
 from vehiclelogger.driving.bundle import Bundle
 from vehiclelogger.driving.runtime import predict_run
 from vehiclelogger.errors import FleetloopError
+from vehiclelogger.sim import record_drive
 
 
 @pytest.fixture(autouse=True)
@@ -150,6 +153,17 @@ def test_two_processes_under_torchrun_train_the_same_model_as_one(tmp_path):
     )
     assert np.std(alone) > 0.02
     assert shared == pytest.approx(alone, abs=1e-3)
+
+
+def test_a_step_keeps_to_its_device_and_never_waits_for_a_value(tmp_path, monkeypatch):
+    """torch's meta device stands in for a GPU: it refuses the CPU's tensors, and has no values to read back."""
+    # It has neither mixed precision nor a fused optimiser.
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
+    monkeypatch.setattr(torch.optim, "AdamW", lambda weights, **_: torch.optim.SGD(weights))
+    calibrated = prepared_from(record_drive(tmp_path / "drive", seed=1, seconds=1))
+    trainer = loop._Trainer(calibrated, params("train.mirror=true"), Team(torch.device("meta"), 0, 1))
+    trainer.learn()
+    assert {weight.grad.device.type for weight in trainer._tuned} == {"meta"}
 
 
 def test_a_loss_that_is_not_a_number_stops_the_training(prepared):
