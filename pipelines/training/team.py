@@ -54,6 +54,8 @@ def assembled(device_name: str) -> Iterator[Team]:
     device = torch.device("cpu")
     if device_name != "cpu" and torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+        if device.index >= (count := torch.cuda.device_count()):
+            raise FleetloopError(f"Each process needs a GPU, and this host has {count}. Set --nproc-per-node to that.")
         torch.cuda.set_device(device)
     if "WORLD_SIZE" not in os.environ:
         yield Team(device, 0, 1)

@@ -135,6 +135,7 @@ def test_two_processes_under_torchrun_train_the_same_model_as_one(tmp_path):
     make_run(tmp_path / "other", seconds=3)
     # Three clips a step, so that the shares are unequal.
     settings = [*TINY, "train.epochs=2", "train.batch_size=24", "train.learning_rate=0.002", "train.bf16=false"]
+    settings.append("train.device=cpu")
     command = ["train", "--train", tmp_path / "run", "--validate", tmp_path / "other", "--set", *settings, "--out"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     with Namespace() as network, network.entered():
@@ -153,6 +154,14 @@ def test_two_processes_under_torchrun_train_the_same_model_as_one(tmp_path):
     )
     assert np.std(alone) > 0.02
     assert shared == pytest.approx(alone, abs=1e-3)
+
+
+def test_more_processes_than_gpus_are_refused_in_one_line(prepared, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    with pytest.raises(FleetloopError, match="needs a GPU, and this host has 1"):
+        train(prepared, params("train.device=auto"), quiet)
 
 
 def test_a_step_keeps_to_its_device_and_never_waits_for_a_value(tmp_path, monkeypatch):
