@@ -1,11 +1,15 @@
 """Side-by-side measurements, run with `./dev bench`.
 
 Each public module here has `BENCHMARKS`, a dict from a benchmark's name to a function that takes a scratch folder and
-returns a `Result`.
+returns a `Result`, or raises `NotRunError`.
 """
 
 import time
 from dataclasses import dataclass, field
+
+
+class NotRunError(Exception):
+    """This machine lacks what the benchmark measures."""
 
 
 @dataclass(frozen=True)

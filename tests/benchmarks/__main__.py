@@ -2,6 +2,7 @@ import argparse
 import importlib
 import json
 import pkgutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -20,8 +21,12 @@ if unknown := set(arguments.names) - set(known):
     parser.error(f"no benchmark {', '.join(unknown)}; choose from {', '.join(known)}")
 
 for name in arguments.names or known:
-    with tempfile.TemporaryDirectory() as scratch:
-        result = known[name](Path(scratch))
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            result = known[name](Path(scratch))
+    except benchmarks.NotRunError as error:
+        print(f"{name} was not run: {error}.", file=sys.stderr)
+        continue
     if arguments.json:
         line = {"name": name, "ours": result.ours, "baseline": result.baseline, "ratio": result.ratio}
         print(json.dumps(line | {"unit": result.unit, "target": result.target} | result.details), flush=True)

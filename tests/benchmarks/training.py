@@ -1,4 +1,4 @@
-"""Preparing data and training on it, on road-drive. Times are CPU seconds on one thread."""
+"""Preparing data and training on it, on road-drive. Times are CPU seconds on one thread, except on a GPU."""
 
 import os
 import subprocess
@@ -9,13 +9,14 @@ from dataclasses import replace
 from functools import wraps
 from unittest.mock import patch
 
-from tests.benchmarks import Result, best_seconds
+from tests.benchmarks import NotRunError, Result, best_seconds
 from tests.support.data import DATA
 
 ROAD_DRIVE = DATA / "road-drive"
 WINDOWS, DECODED_WINDOWS = 2000, 20
 RUNS, FRAMES_A_RUN = 51, 200
 PLAIN_EPOCHS = 6
+GPU_BATCH, GPU_WARM_UP_STEPS, GPU_STEPS, MAX_WORKERS = 512, 50, 250, 16
 
 
 def at_home(benchmark):
@@ -35,7 +36,7 @@ def imported(scratch, part):
     return Run.open(scratch / part)
 
 
-def prepared_with_defaults(training, validation=()):
+def prepared_with_defaults(training, validation=(), overrides=()):
     from pipelines.datasets.files import FromFolders
     from pipelines.datasets.version import DatasetVersion
     from pipelines.params import Params
@@ -46,7 +47,7 @@ def prepared_with_defaults(training, validation=()):
     runs = dataset_of(*training, train=(0, 3600)).runs + dataset_of(*validation, validation=(0, 3600)).runs
     fetch = FromFolders([*training, *validation])
     return prepare(
-        DatasetVersion(name="bench", runs=runs), load_recipe("steering"), Params.load().prepare, fetch, quiet
+        DatasetVersion(name="bench", runs=runs), load_recipe("steering"), Params.load(overrides).prepare, fetch, quiet
     )
 
 
@@ -146,7 +147,7 @@ def train_cpu(scratch):
 
     torch.set_num_threads(1)
     prepared = prepared_with_defaults([imported(scratch, "train")], [imported(scratch, "validation")])
-    goal, baseline_s = min(plain_script(scratch, prepared))
+    goal, baseline_s = min(plain_epochs(scratch, prepared))
     reached, start = [], time.process_time()
 
     def watch(_, __, metrics):
@@ -161,57 +162,87 @@ def train_cpu(scratch):
     return Result(ours_s, baseline_s, "s", False, 2, {"baseline_rmse": goal, "rmse": rmse})
 
 
-def plain_script(scratch, prepared):
-    """ImageNet's ResNet-18 on JPEGs of the same crops, with bf16 if we have it. Yields each epoch's error and time."""
-    import timm
+def plain_epochs(scratch, prepared):
+    """Yields the plain script's error and time after each epoch on the CPU."""
     import torch
-    from PIL import Image
     from torch.utils.data import DataLoader
-    from torchvision.transforms import v2
 
-    from pipelines.training.loop import _has_bf16
+    from tests.benchmarks._plain import Folder, Learner
 
-    class Folder(torch.utils.data.Dataset):
-        def __init__(self, name, samples, training):
-            (folder := scratch / name).mkdir()
-            self.items = [(folder / f"{row}.jpg", samples.labels[row, 0]) for row in samples.labelled]
-            for row, (path, _) in zip(samples.labelled, self.items, strict=True):
-                Image.fromarray(samples.pictures(row)).save(path, quality=95)
-            normalise = v2.Normalize(timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
-            tensor = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True), normalise]
-            self.training, self.transform = training, v2.Compose([v2.ColorJitter(0.4)] * training + tensor)
-
-        def __len__(self):
-            return len(self.items)
-
-        def __getitem__(self, index):
-            path, angle = self.items[index]
-            picture = self.transform(Image.open(path))
-            return (picture.flip(2), -angle) if self.training and torch.rand(()) < 0.5 else (picture, angle)
-
-    torch.manual_seed(0)
-    lessons = DataLoader(Folder("lessons", prepared.train, True), 64, shuffle=True, drop_last=True)
-    exam = DataLoader(Folder("exam", prepared.validation, False), 64)
+    lessons = DataLoader(Folder(scratch / "lessons", prepared.train, True), 64, shuffle=True, drop_last=True)
+    exam = DataLoader(Folder(scratch / "exam", prepared.validation, False), 64)
     start = time.process_time()
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=1).to(memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(model.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-3, PLAIN_EPOCHS * len(lessons))
-
-    def errors(pictures, angles):
-        with torch.autocast("cpu", torch.bfloat16, _has_bf16(torch.device("cpu"))):
-            return model(pictures.contiguous(memory_format=torch.channels_last))[:, 0].float() - angles
-
+    learner = Learner(torch.device("cpu"), PLAIN_EPOCHS * len(lessons))
     for _ in range(PLAIN_EPOCHS):
-        model.train()
         for batch in lessons:
-            optimiser.zero_grad()
-            errors(*batch).square().mean().backward()
-            optimiser.step()
-            schedule.step()
-        model.eval()
-        with torch.no_grad():
-            rmse = torch.cat([errors(*batch) for batch in exam]).square().mean().sqrt().item()
-        yield rmse, time.process_time() - start
+            learner.learn(batch)
+        yield learner.rmse(exam), time.process_time() - start
 
 
-BENCHMARKS = {"loader": loader, "retrain": retrain, "train-cpu": train_cpu}
+@at_home
+def train_gpu(scratch):
+    """Frames a second at 128x256 by the wall clock, with reading and augmentation. Each trains its own network."""
+    import torch
+
+    if not torch.cuda.is_available():
+        raise NotRunError("torch finds no GPU")
+    prepared = prepared_with_defaults([imported(scratch, "train")], (), ["prepare.height=128", "prepare.width=256"])
+    device, workers = torch.device("cuda"), min(len(os.sched_getaffinity(0)), MAX_WORKERS)
+    ours, baseline = our_pace(prepared, device), plain_pace(scratch, prepared, device, workers)
+    details = {"gpu": torch.cuda.get_device_name(), "batch": GPU_BATCH, "baseline_workers": workers}
+    return Result(ours, baseline, "frames/s", True, 3, details)
+
+
+def our_pace(prepared, device):
+    """The drive is repeated so that, as with a fleet's data, no epoch ends among the timed steps."""
+    import numpy as np
+
+    from pipelines.params import Params
+    from pipelines.train import train
+
+    samples, pace = prepared.train, Pace(device)
+    repeats = (GPU_STEPS + 1) * GPU_BATCH // len(samples) + 1
+    columns = "places", "starts", "labels", "label_rates", "speed_mps"
+    repeated = replace(samples, **{name: np.concatenate([getattr(samples, name)] * repeats) for name in columns})
+    params = Params.load([f"train.device={device.type}", f"train.batch_size={GPU_BATCH}", "train.epochs=1"]).train
+    train(replace(prepared, train=repeated), params, lambda done, *_: pace.note(done))
+    return pace.frames_per_s
+
+
+def plain_pace(scratch, prepared, device, workers):
+    import torch
+    from torch.utils.data import DataLoader, RandomSampler
+
+    from tests.benchmarks._plain import Folder, Learner
+
+    folder = Folder(scratch / "lessons", prepared.train, True)
+    sampler = RandomSampler(folder, num_samples=GPU_STEPS * GPU_BATCH)
+    lessons = DataLoader(folder, GPU_BATCH, sampler=sampler, num_workers=workers, pin_memory=True)
+    learner, pace = Learner(device, GPU_STEPS), Pace(device)
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        for done, batch in enumerate(lessons, 1):
+            learner.learn(batch)
+            pace.note(done)
+    return pace.frames_per_s
+
+
+class Pace:
+    """Times the steps after the warm-up. A GPU lags behind its host, so it is waited for at both ends."""
+
+    def __init__(self, device):
+        self._device, self._times_s = device, []
+
+    def note(self, done):
+        import torch
+
+        if done in (GPU_WARM_UP_STEPS, GPU_STEPS):
+            torch.get_device_module(self._device).synchronize()
+            self._times_s.append(time.perf_counter())
+
+    @property
+    def frames_per_s(self):
+        start_s, end_s = self._times_s
+        return (GPU_STEPS - GPU_WARM_UP_STEPS) * GPU_BATCH / (end_s - start_s)
+
+
+BENCHMARKS = {"loader": loader, "retrain": retrain, "train-cpu": train_cpu, "train-gpu": train_gpu}
