@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vehiclelogger.driving.preprocess import Preprocessing
-from vehiclelogger.runs.calibration import CameraCalibration, Intrinsics, Mounting
+from vehiclelogger.rotations import car_to_camera
+from vehiclelogger.runs.calibration import CameraCalibration, Intrinsics
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -51,9 +52,9 @@ class Warp:
             (self._top_px + down * self._height_px - 0.5 - lens.cy) / lens.fy,
             lens,
         )
-        attitude = _attitude(mounting)
-        rays = np.tensordot(attitude, [np.ones_like(right), -right, -below], 1).astype(np.float32)
-        self._to_camera: list[list[float]] = attitude.T.tolist()
+        to_camera = car_to_camera(mounting)
+        rays = np.tensordot(to_camera.T, [right, below, np.ones_like(right)], 1).astype(np.float32)
+        self._to_camera: list[list[float]] = to_camera.tolist()
         self.rays = np.stack([*rays, np.maximum(-rays[2], 0) / mounting.height_m])
         """(4, height, width): how far ahead, left and up each pixel looks, and how near the ground is that way."""
 
@@ -72,9 +73,9 @@ class Warp:
         """
         ahead, aside, up, nearness = rays
         ahead, aside = cos * ahead - sin * aside, sin * ahead + cos * aside + left_m * nearness
-        depth, leftward, upward = (row[0] * ahead + row[1] * aside + row[2] * up for row in self._to_camera)
+        rightward, downward, depth = (row[0] * ahead + row[1] * aside + row[2] * up for row in self._to_camera)
         depth, lens = depth.clip(min=_LEAST_DEPTH), self._lens
-        right, below = -leftward / depth, -upward / depth
+        right, below = rightward / depth, downward / depth
         if any(lens.distortion):
             scale, right_shift, below_shift = _distortion(right, below, lens)
             right, below = right * scale + right_shift, below * scale + below_shift
@@ -102,14 +103,6 @@ def recovery_steering(
 def stated_steering(right_share: ArrayLike) -> Floats:
     """What to add to the driver's steering when the whole view has moved right by this share of the frame's width."""
     return -STATED_GAIN * np.asarray(right_share, np.float64)
-
-
-def _attitude(mounting: Mounting) -> Floats:
-    """The camera's forward, left and up, as columns in the car's axes."""
-    angles = mounting.yaw_rad, mounting.pitch_rad, mounting.roll_rad
-    (cy, cp, cr), (sy, sp, sr) = np.cos(angles), np.sin(angles)
-    yaw, pitch = np.array([[cy, -sy, 0], [sy, cy, 0], [0, 0, 1]]), np.array([[cp, 0, sp], [0, 1, 0], [-sp, 0, cp]])
-    return np.asarray(yaw @ pitch @ np.array([[1, 0, 0], [0, cr, -sr], [0, sr, cr]]))
 
 
 def _distortion(right: _Array, below: _Array, lens: Intrinsics) -> tuple[_Array, _Array, _Array]:

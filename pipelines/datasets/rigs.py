@@ -10,12 +10,10 @@ from av.video.reformatter import VideoReformatter
 
 from pipelines.geometry import Floats, Warp, recovery_steering
 from vehiclelogger.driving.preprocess import Pixels, Preprocessing
+from vehiclelogger.rotations import car_to_camera
 from vehiclelogger.runs.calibration import CameraCalibration, Intrinsics, Mounting
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.video import from_rgb, to_rgb
-
-# From OpenCV's right, down, forward to the car's forward, left, up.
-_CAR_AXES = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
 
 
 @dataclass(frozen=True)
@@ -78,9 +76,10 @@ class VirtualCamera:
         size = virtual.lens.height, virtual.lens.width
         pixels = np.stack(np.meshgrid(np.arange(size[1]), np.arange(size[0])), axis=-1).reshape(-1, 1, 2)
         seen = cv2.undistortPoints(pixels.astype(np.float64), *_opencv(virtual.lens)).reshape(-1, 2)
-        rays = np.column_stack([seen, np.ones(len(seen))]) @ _to_car(virtual.mounting).T
+        rays = np.column_stack([seen, np.ones(len(seen))]) @ car_to_camera(virtual.mounting)
         rays[:, 2] *= np.where(rays[:, 2] < 0, real.mounting.height_m / virtual.mounting.height_m, 1)
-        places, _ = cv2.projectPoints(rays @ _to_car(real.mounting), np.zeros(3), np.zeros(3), *_opencv(real.lens))
+        points = rays @ car_to_camera(real.mounting).T
+        places, _ = cv2.projectPoints(points, np.zeros(3), np.zeros(3), *_opencv(real.lens))
         self._places = places.reshape(*size, 2).astype(np.float32)
         self._reformatter = VideoReformatter()
 
@@ -94,9 +93,3 @@ class VirtualCamera:
 
 def _opencv(lens: Intrinsics) -> tuple[Floats, Floats]:
     return np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]]), np.array(lens.distortion or [0.0] * 4)
-
-
-def _to_car(mounting: Mounting) -> Floats:
-    turns = np.diag([mounting.roll_rad, mounting.pitch_rad, mounting.yaw_rad])
-    roll, pitch, yaw = (np.asarray(cv2.Rodrigues(turn)[0], np.float64) for turn in turns)
-    return np.asarray(yaw @ pitch @ roll @ _CAR_AXES)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vehiclelogger.errors import FleetloopError
+from vehiclelogger.rotations import car_to_camera, turn
 from vehiclelogger.runs.calibration import CameraCalibration, Intrinsics, Mounting
 from vehiclelogger.sim.road import Pose
 
@@ -13,16 +14,6 @@ SIZE = (320, 160)
 MOUNTING = Mounting(height_m=1.4, pitch_rad=math.radians(3))
 _SMALLEST_PX, _LARGEST_PX = 32, 4096
 _FIELD_OF_VIEW_RAD = math.radians(70)
-# From forward, left, up to OpenCV's right, down, forward.
-_OPTICAL_AXES = np.array([[0.0, -1.0, 0.0], [0.0, 0.0, -1.0], [1.0, 0.0, 0.0]])
-
-
-def _turn(angle_rad: float, axis: int) -> NDArray[np.float64]:
-    first, second = (axis + 1) % 3, (axis + 2) % 3
-    matrix = np.eye(3)
-    matrix[first, first] = matrix[second, second] = math.cos(angle_rad)
-    matrix[second, first], matrix[first, second] = math.sin(angle_rad), -math.sin(angle_rad)
-    return matrix
 
 
 class Pinhole:
@@ -39,13 +30,12 @@ class Pinhole:
         intrinsics = Intrinsics(width=self.width, height=self.height, fx=self.focal, fy=self.focal, cx=cx, cy=cy)
         self.calibration = CameraCalibration(intrinsics=intrinsics, mounting=mounting)
         self.lens = np.array([[self.focal, 0, cx], [0, self.focal, cy], [0, 0, 1]])
-        attitude = _turn(mounting.yaw_rad, 2) @ _turn(mounting.pitch_rad, 1) @ _turn(mounting.roll_rad, 0)
-        self._from_car = _OPTICAL_AXES @ attitude.T
+        self._from_car = car_to_camera(mounting)
 
     def view(self, pose: Pose) -> NDArray[np.float64]:
         """The 3x4 matrix from the world to the camera's right, down and forward."""
         view = np.empty((3, 4))
-        view[:, :3] = self._from_car @ _turn(-pose.heading_rad, 2)
+        view[:, :3] = self._from_car @ turn(-pose.heading_rad, 2)
         view[:, 3] = view[:, :3] @ (-pose.x_m, -pose.y_m, -self.mounting.height_m)
         return view
 
