@@ -29,7 +29,7 @@ def gather(source, enough):
 
 @pytest.fixture
 def car():
-    with can.Bus(uuid4().hex, "virtual", preserve_timestamps=True) as bus:
+    with can.Bus(f"{uuid4()}-can0", "virtual", preserve_timestamps=True) as bus:
         yield bus
 
 
