@@ -23,4 +23,4 @@ def turn(angle_rad: float, axis: int) -> NDArray[np.float64]:
 def car_to_camera(mounting: Mounting) -> NDArray[np.float64]:
     """From the car's axes to the camera's right, down and forward. Its transpose leads back."""
     attitude = turn(mounting.yaw_rad, 2) @ turn(mounting.pitch_rad, 1) @ turn(mounting.roll_rad, 0)
-    return _OPTICAL_AXES @ attitude.T
+    return np.asarray(_OPTICAL_AXES @ attitude.T, np.float64)
