@@ -4,9 +4,10 @@ import errno
 import os
 import random
 import shutil
-from contextlib import suppress
+import time
 from uuid import uuid4
 
+import httpx
 import pytest
 from django.core.management import call_command
 
@@ -113,8 +114,10 @@ def test_a_link_that_keeps_dropping_delivers_every_byte_and_repeats_only_parts_i
     # A link that is cut so often is a slow one, which the speed of loopback would hide.
     monkeypatch.setattr(transfer, "_QUICK_S", 0)
     for _ in range(20):
-        with suppress(UnavailableError):
+        try:
             car.upload()
+        except UnavailableError:
+            time.sleep(0.5)  # The least that the worker waits.
     file = RunFile.objects.get(state="confirmed")
     assert (
         storage.s3().get_object(Bucket=storage.store().bucket, Key=file.key)["Body"].read()
@@ -122,6 +125,26 @@ def test_a_link_that_keeps_dropping_delivers_every_byte_and_repeats_only_parts_i
     )
     assert link.cuts >= 3
     assert link.sent < (8 + link.cuts) * PART_BYTES
+
+
+def test_a_cut_off_attempt_that_reaches_the_store_after_a_whole_one_does_not_strand_the_file(car, link):
+    content = (car.record_bytes(parts=1) / VIDEO).read_bytes()
+    header = car.spool.runs()[0].header
+    with car.identity.client() as client:
+        client.declare(header)
+        (part,) = client.plan_upload(header.manifest.id, VIDEO).parts
+    httpx.put(part.url, content=content).raise_for_status()
+
+    def half():
+        yield content[: PART_BYTES // 2]
+        time.sleep(0.5)
+        raise ConnectionAbortedError
+
+    with pytest.raises((ConnectionAbortedError, httpx.HTTPError)):
+        httpx.put(part.url, content=half(), headers={"Content-Length": str(PART_BYTES)})
+    car.upload()
+    car.upload()
+    assert confirmed() == [VIDEO]
 
 
 @pytest.mark.parametrize("status", ["401 No", "403 No", "500 No", "503 No", "200 OK"])

@@ -7,6 +7,7 @@ the car holds can change the staged object.
 from pathlib import Path
 from uuid import uuid4
 
+from botocore.exceptions import ClientError
 from django.db import transaction
 from django.utils import timezone
 
@@ -47,13 +48,7 @@ def finish_upload(*, file: RunFile) -> None:
     if held is not None:
         if len(held) < len(_part_sizes(file)):
             return
-        with objects.unless_gone():
-            s3().complete_multipart_upload(
-                Bucket=store().bucket,
-                Key=file.staging_key,
-                UploadId=file.upload_id,
-                MultipartUpload={"Parts": [{"PartNumber": number, "ETag": held[number]} for number in sorted(held)]},
-            )
+        _complete(file, held)
     # The upload is also gone when an earlier call completed it and died before it could say so.
     if objects.exists(file.staging_key) and _mark_staged(file, file.staging_key):
         # Should the broker be down, the timer queues the file later.
@@ -68,6 +63,23 @@ def stage_local_file(*, file: RunFile, path: Path) -> None:
         _discard(file.staging_key, file.upload_id)
     else:
         objects.delete(key)
+
+
+def _complete(file: RunFile, etags: dict[int, str]) -> None:
+    try:
+        with objects.unless_gone():
+            s3().complete_multipart_upload(
+                Bucket=store().bucket,
+                Key=file.staging_key,
+                UploadId=file.upload_id,
+                MultipartUpload={"Parts": [{"PartNumber": number, "ETag": etags[number]} for number in sorted(etags)]},
+            )
+    except ClientError as error:
+        # Garage lists a part's last whole attempt but completes with its newest, which may be one that was cut off.
+        # It does not say which part, so the file must start afresh.
+        if error.response["Error"]["Code"] != "InvalidPart":
+            raise
+        _start_upload(file)
 
 
 def _mark_staged(file: RunFile, key: str) -> bool:
