@@ -38,18 +38,16 @@ def run(
     seed: Seed = 0,
 ) -> None:
     """Run the logger: sensors, the driver's page, uploads and model updates."""
+    from vehiclelogger.calibration import history
     from vehiclelogger.profile import Profile
     from vehiclelogger.recording.car import real_car, simulated_car
-    from vehiclelogger.runs.calibration import Calibration
-    from vehiclelogger.runs.header import load_document
     from vehiclelogger.service import run_service
 
     home = CarHome.from_environment()
     if simulate:
         car = simulated_car(seed=seed, seconds=None, realtime=True)
     elif profile or home.profile.exists():
-        calibration = load_document(Calibration, home.calibration) if home.calibration.exists() else None
-        car = real_car(Profile.load(profile or home.profile), calibration)
+        car = real_car(Profile.load(profile or home.profile), history.current(home))
     else:
         say(f"There is no {home.profile}, so the logger has no sensors. It will upload and take updates.")
         car = real_car(Profile())

@@ -34,9 +34,9 @@ class RunWriter:
         make_folder(folder)
         dbcs = tuple(_write_dbc(folder, path, content) for path, content in (dbc_files or {}).items())
         self.manifest = header.manifest.model_copy(update={"files": dbcs, "state": "open"})
-        self.databases = load_databases(self.manifest.vehicle, lambda path: (folder / path).read_bytes())
+        databases = load_databases(self.manifest.vehicle, lambda path: (folder / path).read_bytes())
         self._destination = Destination(folder, header.timing.origin_ns, live, self._add_file)
-        signals = SignalsTrack(self._destination, SignalDecoder(self.manifest.vehicle, self.databases))
+        signals = SignalsTrack(self._destination, SignalDecoder(self.manifest.vehicle, databases))
         self._tracks: dict[str, SignalsTrack | CameraTrack] = {SIGNALS_TRACK: signals}
         # Held until the end, it tells recovery that the run is open for a good reason.
         self._writing = Lock(folder)
@@ -83,11 +83,8 @@ class RunWriter:
                     sealing.callback(track.seal)
             for file in seal_unlisted(self.folder, self.manifest, into=self.folder):
                 self._add_file(file)
-            self.update_manifest(state="closed")
+            self._change(lambda old: old.model_copy(update={"state": "closed"}))
         return self.manifest
-
-    def update_manifest(self, **changes: object) -> None:
-        self._change(lambda old: old.model_copy(update=changes))
 
     def __enter__(self) -> Self:
         return self
