@@ -5,7 +5,7 @@ import pipelines  # noqa: F401 - switches telemetry off before any test loads th
 from tests.support.data import DATA
 from tests.support.machine import lacking
 
-pytest_plugins = ["tests.support.browser", "tests.support.services"]
+pytest_plugins = ["tests.support.browser", "tests.support.people", "tests.support.services"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

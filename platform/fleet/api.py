@@ -1,45 +1,78 @@
-"""The API that cars call. `vehiclelogger.sync.protocol` describes it."""
+"""The two APIs: the cars', which `vehiclelogger.sync.protocol` describes, and people's, which describes itself."""
 
 from django.conf import settings
-from django.core.exceptions import RequestDataTooBig
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.core.exceptions import PermissionDenied, RequestDataTooBig
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, ValidationError
 
-from fleet.rollouts.car_api import router as rollouts
-from fleet.runs.car_api import router as runs
+from fleet.accounts.access import Needs
+from fleet.accounts.models import Role
 from fleet.vehicles.auth import CarAuth
-from fleet.vehicles.car_api import router as vehicles
+from vehiclelogger import __version__
 from vehiclelogger.errors import FleetloopError
 
-api = NinjaAPI(urls_namespace="car", auth=CarAuth(), openapi_url=None, docs_url=None)
-for _router in (vehicles, runs, rollouts):
-    api.add_router("", _router)
+API_PREFIX = "api/v1/"
+_APPS = (
+    "accounts",
+    "overview",
+    "vehicles",
+    "runs",
+    "quality",
+    "search",
+    "review",
+    "captures",
+    "training",
+    "rollouts",
+    "lineage",
+)
+
+car_api = NinjaAPI(urls_namespace="car", auth=CarAuth(), openapi_url=None, docs_url=None)
+for _app in ("vehicles", "runs", "rollouts"):
+    car_api.add_router("", f"fleet.{_app}.car_api.router")
+
+# An operation that states no rule is for admins alone.
+api = NinjaAPI(title="Fleetloop", version=__version__, urls_namespace="api", auth=Needs(Role.ADMIN), docs_url=None)
+for _app in _APPS:
+    api.add_router("", f"fleet.{_app}.api.router")
 
 
 def _refusal(line: str, status: int) -> HttpResponse:
     return JsonResponse({"detail": line}, status=status)
 
 
-@api.exception_handler(FleetloopError)
-def _refused(request: HttpRequest, error: FleetloopError) -> HttpResponse:
-    return _refusal(str(error), 400)
-
-
-@api.exception_handler(AuthenticationError)
+@car_api.exception_handler(AuthenticationError)
 def _unknown_car(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
     return _refusal("The platform does not know this car's token. Enrol the car again.", 401)
 
 
+@api.exception_handler(AuthenticationError)
+def _unknown_person(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    return _refusal("Send `Authorization: Bearer TOKEN`, with a token from your account page.", 401)
+
+
+@api.exception_handler(Http404)
+def _not_found(request: HttpRequest, error: Http404) -> HttpResponse:
+    return _refusal("There is no such thing, or you may not see it.", 404)
+
+
+@api.exception_handler(FleetloopError)
+@car_api.exception_handler(FleetloopError)
+def _refused(request: HttpRequest, error: FleetloopError) -> HttpResponse:
+    return _refusal(str(error), 403 if isinstance(error, PermissionDenied) else 400)
+
+
 @api.exception_handler(ValidationError)
+@car_api.exception_handler(ValidationError)
 def _malformed(request: HttpRequest, error: ValidationError) -> HttpResponse:
     problem = error.errors[0]
-    # A place in the body starts with "body" and the name of the view's argument, which mean nothing to the car.
+    # A place in the body starts with "body" and the name of the view's argument, which mean nothing to the caller.
     place = problem["loc"][2:] if problem["loc"][0] == "body" else problem["loc"][1:]
     field = " ".join(".".join(map(str, place)).split()) or "body"
     return _refusal(f"The request is malformed ({field}: {problem['msg'].removeprefix('Value error, ')}).", 422)
 
 
 @api.exception_handler(RequestDataTooBig)
+@car_api.exception_handler(RequestDataTooBig)
 def _too_large(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
     return _refusal(f"The request is larger than the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE} bytes.", 413)

@@ -6,23 +6,30 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 
+from fleet.accounts.access import require
+from fleet.accounts.models import User
 from fleet.storage import store_origins
-from vehiclelogger.sync.protocol import API_PREFIX
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
 
-class PagesNeedLogin(LoginRequiredMiddleware):
-    """People log in; cars show a token, which their API checks."""
+class EveryPageHasARule(LoginRequiredMiddleware):
+    """A page is refused unless it says who may see it. The APIs check their own callers."""
 
     def process_view(
         self, request: HttpRequest, view_func: Callable[..., HttpResponseBase], view_args: Any, view_kwargs: Any
     ) -> HttpResponseBase | None:
-        if request.path_info.startswith(f"/{API_PREFIX}"):
+        if request.path_info.startswith("/api/") or not getattr(view_func, "login_required", True):
             return None
-        return super().process_view(request, view_func, view_args, view_kwargs)
+        if not isinstance(request.user, User):
+            return self.handle_no_permission(request, view_func)
+        if (role := getattr(view_func, "least_role", None)) is None:
+            raise PermissionDenied
+        require(request.user, role)
+        return None
 
 
 def content_security_policy(get_response: Handler) -> Handler:
@@ -30,7 +37,7 @@ def content_security_policy(get_response: Handler) -> Handler:
         response = get_response(request)
         sources = {
             "default-src": ["'self'"],
-            "img-src": ["'self'", "data:", *_tile_origins(settings.MAP_TILE_URL)],
+            "img-src": ["'self'", "data:", *store_origins(), *_tile_origins(settings.MAP_TILE_URL)],
             "media-src": ["'self'", *store_origins()],
             "object-src": ["'none'"],
             "base-uri": ["'none'"],

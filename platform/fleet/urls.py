@@ -1,13 +1,12 @@
 from django.urls import include, path
 
-from fleet.api import api
-from vehiclelogger.sync.protocol import API_PREFIX
+from fleet.api import API_PREFIX, api, car_api
+from vehiclelogger.sync import protocol
+
+_APPS = ("overview", "accounts", "vehicles", "runs", "search", "review", "captures", "training", "rollouts", "lineage")
 
 urlpatterns = [
+    path(protocol.API_PREFIX, car_api.urls),
     path(API_PREFIX, api.urls),
-    path("", include("fleet.accounts.urls")),
-    path("", include("fleet.vehicles.urls")),
-    path("", include("fleet.runs.urls")),
-    path("", include("fleet.training.urls")),
-    path("", include("fleet.rollouts.urls")),
+    *(path("", include(f"fleet.{app}.urls")) for app in _APPS),
 ]

@@ -56,3 +56,15 @@ def log_in(page, url, username, password):
     page.get_by_label("Password").fill(password)
     page.get_by_role("button", name="Log in").click()
     page.get_by_role("button", name="Log out").wait_for()
+
+
+def assert_accessible(page):
+    """No serious finding of axe on the page as it stands, in light or in dark."""
+    from axe_playwright_python.sync_playwright import Axe
+
+    # Contrast is the one rule that the scheme changes.
+    for scheme, options in (("dark", {"runOnly": ["color-contrast"]}), ("light", {})):
+        page.emulate_media(color_scheme=scheme)
+        violations = Axe().run(page, options=options | {"resultTypes": ["violations"]}).response["violations"]
+        serious = [each for each in violations if each["impact"] in ("serious", "critical")]
+        assert [(scheme, each["id"], [node["html"][:120] for node in each["nodes"][:3]]) for each in serious] == []

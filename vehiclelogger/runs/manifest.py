@@ -109,6 +109,37 @@ class Camera(Document):
     height: Annotated[int, Field(gt=0, le=16384)]
 
 
+Amount = Annotated[float, Field(ge=0, le=1e12)]
+
+
+class ModelRecord(Document):
+    """How one model did during a run. Angles are in the unit of its steering."""
+
+    version: Annotated[int, Field(gt=0, lt=2**31)]
+    distance_m: Amount = 0
+    """While it ran, whoever steered."""
+    watched_s: Amount = 0
+    """While the car moved and the driver steered."""
+    disagreement_rms: Amount = 0
+    """Between its steering and the driver's, over that time."""
+    steered_m: Amount = 0
+    steered_s: Amount = 0
+    takeovers: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    tracking_rms: Amount = 0
+    """Between the angle that it asked for and the wheel's, while it steered."""
+    latency_p99_ms: Amount = 0
+    """From a frame's arrival to the prediction."""
+    faults: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """Crashes, and predictions that were not finite."""
+
+
+class Capture(Document):
+    """Why a clip was cut from a run. The clip keeps that run's drive and run time."""
+
+    rule: Annotated[Text, Field(min_length=1)]
+    source: UUID
+
+
 class Manifest(Document):
     format_version: Literal[1] = 1
     id: UUID = Field(default_factory=uuid4)
@@ -124,6 +155,8 @@ class Manifest(Document):
     logger_version: Text = __version__
     model_version: int | None = None
     """The model that ran in the car during the drive."""
+    models: Annotated[tuple[ModelRecord, ...], Field(max_length=16)] = ()
+    capture: Capture | None = None
     vehicle: Vehicle = Vehicle()
     cameras: dict[Name, Camera] = {}
     files: Annotated[tuple[SealedFile, ...], Field(max_length=MAX_FILES)] = ()

@@ -24,9 +24,14 @@ GPS_STREAM = "gps"
 EVENT_STREAM = "events"
 CAMERA_PREFIX = "camera/"
 SHADOW_PREFIX = "shadow/"
+CONTROL_PREFIX = "control/"
+ENGAGED_STREAM = f"{CONTROL_PREFIX}engaged"
+"""1 while a model steers, else 0. Only a car that allows actuation records it."""
 
 MARK = "mark"
 """The kind of the event that a driver's "mark this moment" makes."""
+TAKEOVER = "takeover"
+"""The kind of the event when the driver takes the wheel from a model."""
 
 
 @dataclass(frozen=True, eq=False)

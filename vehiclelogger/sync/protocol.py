@@ -72,6 +72,8 @@ class Probe(Wire):
 class Instructions(Wire):
     resend: list[UUID] = []
     """Runs of which the platform lacks a file. The car declares them again, and sends what it still has."""
+    video_wanted: list[UUID] = []
+    """Runs whose video a reviewer has asked for. It goes before other video, whatever the link and the budget."""
 
 
 class RunState(Wire):

@@ -2,10 +2,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from fleet.accounts.access import needs
+from fleet.accounts.models import Role
 from fleet.rollouts.status import State, car_statuses
 from fleet.vehicles.models import Vehicle
 
 
+@needs(Role.REVIEWER)
 @require_safe
 def rollout_list(request: HttpRequest) -> HttpResponse:
     cars = car_statuses(Vehicle.objects.all())

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.db import transaction
 
+from fleet.accounts.models import driver_key
 from fleet.runs.models import Drive, Run, RunFile
 from fleet.runs.rigs import rig_key, rig_label
 from fleet.runs.signals import runs_accepted
@@ -100,5 +101,7 @@ def _describe(run: Run, header: RunHeader) -> None:
     manifest, utc = header.manifest, header.timing.utc
     run.header_json = json.loads(header.model_dump_json())
     run.name, run.simulated, run.duration_ns = manifest.name, manifest.simulated, max(header.duration_ns, 0)
+    run.driver, run.driver_key = manifest.driver, driver_key(manifest.driver)
+    run.capture_rule = manifest.capture.rule if manifest.capture else ""
     run.rig, run.rig_label = rig_key(manifest), rig_label(manifest)
     run.started_at = datetime.fromtimestamp(utc.start_ns / NS_PER_S, UTC) if utc else None

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from fleet.accounts.models import User, driver_key
 from fleet.vehicles.models import Vehicle
 from pipelines.store import run_file_key
 from vehiclelogger.runs.header import RunHeader
@@ -36,6 +37,10 @@ class Drive(models.Model):
 
 
 class RunQuerySet(models.QuerySet["Run"]):
+    def visible_to(self, user: User) -> Self:
+        """Every page and operation that reads a run finds it here. A driver sees their own alone."""
+        return self.all() if user.may_review else self.filter(driver_key=driver_key(user.drives_as))
+
     def accepted(self) -> Self:
         """The runs that training may use: accepted, with every file confirmed."""
         return self.filter(review=Run.Review.ACCEPTED, state=Run.State.READY)
@@ -59,11 +64,17 @@ class Run(models.Model):
 
     # Copied from the header, to list and filter by.
     name = models.CharField(max_length=200, blank=True, db_index=True)
+    driver = models.CharField(max_length=200, blank=True)
+    driver_key = models.TextField(blank=True, db_index=True)
     rig = models.CharField(max_length=16, db_index=True)
     rig_label = models.TextField(blank=True)
     simulated = models.BooleanField(default=False)
     duration_ns = models.BigIntegerField(default=0)
     started_at = models.DateTimeField(null=True, blank=True)
+    capture_rule = models.CharField(max_length=200, blank=True, help_text="For a clip, the rule that cut it.")
+
+    distance_m = models.FloatField(default=0, help_text="Of the signals that have arrived.")
+    video_wanted_at = models.DateTimeField(null=True, blank=True, help_text="When someone asked the car for its video.")
 
     state = models.CharField(max_length=10, choices=State, default=State.UPLOADING)
     review = models.CharField(max_length=10, choices=Review, default=Review.PENDING)
@@ -79,7 +90,6 @@ class Run(models.Model):
             models.Index(fields=["review", "-created_at"]),
             models.Index(fields=["vehicle", "-created_at"]),
         ]
-        permissions = [("review_run", "Can accept and reject runs")]
 
     def __str__(self) -> str:
         return self.name or f"Run {self.short_id}"

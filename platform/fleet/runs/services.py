@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from django.db import transaction
 from django.utils import timezone
 
-from fleet.accounts.models import User
+from fleet.accounts import audit
+from fleet.accounts.access import require
+from fleet.accounts.models import Role, User
 from fleet.runs.models import Drive, Run
 from fleet.runs.signals import runs_accepted
 from vehiclelogger.errors import FleetloopError
@@ -14,6 +16,7 @@ from vehiclelogger.errors import FleetloopError
 @transaction.atomic
 def review_runs(*, runs: Iterable[Run], accept: bool, by: User | None, split: str = "") -> None:
     """Decide on all of the runs or on none. `by` is None on the command line; `split` pins their drives."""
+    require(by, Role.REVIEWER)
     runs = list(runs)
     if split:
         if not accept:
@@ -23,6 +26,7 @@ def review_runs(*, runs: Iterable[Run], accept: bool, by: User | None, split: st
     Run.objects.filter(pk__in=[run.pk for run in runs]).update(review=review, reviewed_by=by, reviewed_at=now)
     for run in runs:
         run.refresh_from_db(fields=["state", "review", "reviewed_by", "reviewed_at", "drive"])
+    audit.record(by, review.value, *runs, detail=f"Pinned to {split}." if split else "")
     if accept and runs:
         runs_accepted.send(Run, runs=runs)
 

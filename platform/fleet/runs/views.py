@@ -4,7 +4,6 @@ from uuid import UUID
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth.decorators import permission_required
 from django.core.paginator import Paginator
 from django.db.models import Count, Q, Sum
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
@@ -13,7 +12,8 @@ from django.urls import reverse
 from django.views.decorators.cache import cache_control, never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from fleet.accounts.models import User
+from fleet.accounts.access import needs
+from fleet.accounts.models import Role, User
 from fleet.runs import objects, previews
 from fleet.runs.models import Drive, Run, RunFile
 from fleet.runs.selectors import listed_runs
@@ -30,6 +30,7 @@ class RunFilter(forms.Form):
     vehicle = forms.UUIDField(required=False)
 
 
+@needs(Role.DRIVER)
 @require_safe
 def run_list(request: HttpRequest) -> HttpResponse:
     form = RunFilter(request.GET)
@@ -40,6 +41,7 @@ def run_list(request: HttpRequest) -> HttpResponse:
     return render(request, "runs/list.html", context)
 
 
+@needs(Role.DRIVER)
 @require_safe
 def detail(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = get_object_or_404(Run.objects.select_related("vehicle", "drive", "reviewed_by"), id=run_id)
@@ -68,6 +70,7 @@ def detail(request: HttpRequest, run_id: UUID) -> HttpResponse:
     return render(request, "runs/detail.html", context)
 
 
+@needs(Role.DRIVER)
 @require_safe
 @never_cache
 def timeline(request: HttpRequest, run_id: UUID) -> HttpResponse:
@@ -79,6 +82,7 @@ def timeline(request: HttpRequest, run_id: UUID) -> HttpResponse:
     return JsonResponse(previews.timeline(run.header, found), json_dumps_params={"separators": (",", ":")})
 
 
+@needs(Role.DRIVER)
 @require_safe
 @cache_control(private=True, max_age=3600)
 def thumbnail(request: HttpRequest, run_id: UUID) -> HttpResponse:
@@ -89,6 +93,7 @@ def thumbnail(request: HttpRequest, run_id: UUID) -> HttpResponse:
     raise Http404
 
 
+@needs(Role.DRIVER)
 @require_safe
 @never_cache
 def video(request: HttpRequest, run_id: UUID, file_id: int) -> HttpResponse:
@@ -96,7 +101,7 @@ def video(request: HttpRequest, run_id: UUID, file_id: int) -> HttpResponse:
 
 
 @require_POST
-@permission_required("runs.review_run", raise_exception=True)
+@needs(Role.REVIEWER)
 def review(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = get_object_or_404(Run, id=run_id)
     decision = request.POST.get("decision")

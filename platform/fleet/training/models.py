@@ -180,7 +180,6 @@ class TrainedModel(models.Model):
 
     class Meta:
         ordering = ["-pk"]
-        permissions = [("decide_trainedmodel", "Can approve or reject a model")]
         constraints = [
             models.CheckConstraint(
                 condition=models.Q(gate_passed=True) | ~models.Q(decision="approved"), name="approved_passed_the_gate"

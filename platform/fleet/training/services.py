@@ -6,7 +6,8 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.text import slugify
 
-from fleet.accounts.models import User
+from fleet.accounts.access import require
+from fleet.accounts.models import Role, User
 from fleet.runs.models import Run
 from fleet.training import jobs, selection
 from fleet.training.models import Dataset, Job, TrainedModel
@@ -14,8 +15,6 @@ from fleet.training.signals import model_approved
 from pipelines.datasets.splits import HoldOut
 from vehiclelogger.errors import FleetloopError
 
-MAY_TRAIN = "training.add_job"
-MAY_DECIDE = "training.decide_trainedmodel"
 MAX_REASON_LENGTH = 2000
 DEFAULT_TRIGGER = "default"
 
@@ -77,8 +76,7 @@ def on_runs_accepted(*, runs: Iterable[Run], **kwargs: object) -> None:
 @transaction.atomic
 def start_training(*, dataset: Dataset, by: User | None, overrides: Sequence[str] = ()) -> tuple[Job, bool]:
     """The dataset's unfinished job, and whether this call made it. `by` is None on the command line."""
-    if by is not None and not by.has_perm(MAY_TRAIN):
-        raise FleetloopError(f"{by} may not start a training. Ask an administrator for the permission.")
+    require(by, Role.REVIEWER)
     dataset = jobs.lock(dataset)
     selection.checked_params(dataset, [*dataset.overrides, *overrides])
     if job := dataset.jobs.filter(state__in=Job.ACTIVE).first():
@@ -91,8 +89,7 @@ def cancel_job(*, job: Job, by: User | None) -> None:
     """Whoever may start a training may stop one."""
     from fleet.training.tasks import close_run  # The tasks load all that a worker needs.
 
-    if by is not None and not by.has_perm(MAY_TRAIN):
-        raise FleetloopError(f"{by} may not cancel a training. Ask an administrator for the permission.")
+    require(by, Role.REVIEWER)
     won = jobs.cancel(job, by)
     job.refresh_from_db()
     if not won and job.active:
@@ -123,8 +120,7 @@ def reject_model(*, model: TrainedModel, by: User, reason: str = "") -> None:
 
 
 def _decide(model: TrainedModel, decision: TrainedModel.Decision, by: User, reason: str) -> None:
-    if not by.has_perm(MAY_DECIDE):
-        raise FleetloopError(f"{by} may not approve or reject models. Ask an administrator for the permission.")
+    require(by, Role.APPROVER)
     if len(reason) > MAX_REASON_LENGTH or "\0" in reason:
         raise FleetloopError(f"The reason cannot be kept. Write at most {MAX_REASON_LENGTH} characters of plain text.")
     open_to_it = TrainedModel.objects.filter(pk=model.pk, decision=TrainedModel.Decision.UNDECIDED)

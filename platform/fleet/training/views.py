@@ -2,13 +2,13 @@ from typing import cast
 
 from botocore.exceptions import BotoCoreError, ClientError
 from django.contrib import messages
-from django.contrib.auth.decorators import permission_required
 from django.core.paginator import Paginator
 from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_POST
 
-from fleet.accounts.models import User
+from fleet.accounts.access import needs
+from fleet.accounts.models import Role, User
 from fleet.faults import explain
 from fleet.runs.models import Run
 from fleet.storage import s3, store
@@ -39,7 +39,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-@permission_required(services.MAY_TRAIN, raise_exception=True)
+@needs(Role.REVIEWER)
 def train(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         job, _ = services.start_training(dataset=get_object_or_404(Dataset, pk=pk), by=cast(User, request.user))
@@ -61,7 +61,7 @@ def job_detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-@permission_required(services.MAY_TRAIN, raise_exception=True)
+@needs(Role.REVIEWER)
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=pk)
     try:
@@ -98,7 +98,7 @@ def model_detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-@permission_required(services.MAY_DECIDE, raise_exception=True)
+@needs(Role.APPROVER)
 def decide(request: HttpRequest, pk: int, approve: bool) -> HttpResponse:
     model = get_object_or_404(TrainedModel, pk=pk)
     service = services.approve_model if approve else services.reject_model

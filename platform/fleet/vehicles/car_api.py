@@ -2,7 +2,7 @@ from django.http import HttpRequest
 from ninja import Router
 
 from fleet.rollouts.services import pinned_root
-from fleet.runs.models import RunFile
+from fleet.runs.models import Run, RunFile
 from fleet.vehicles import services
 from fleet.vehicles.auth import CarRequest
 from vehiclelogger.sync.protocol import Enrolment, EnrolRequest, Instructions, Report
@@ -22,4 +22,8 @@ def enrol(request: HttpRequest, body: EnrolRequest) -> Enrolment:
 def report(request: CarRequest, body: Report) -> Instructions:
     services.record_report(vehicle=request.auth, report=body)
     lost = RunFile.objects.filter(run__vehicle=request.auth, state=RunFile.State.MISSING, confirmed_at__isnull=False)
-    return Instructions(resend=list(lost.order_by("run_id").values_list("run_id", flat=True).distinct()))
+    wanted = request.auth.runs.filter(state=Run.State.UPLOADING, video_wanted_at__isnull=False)
+    return Instructions(
+        resend=list(lost.order_by("run_id").values_list("run_id", flat=True).distinct()),
+        video_wanted=list(wanted.values_list("id", flat=True)),
+    )

@@ -7,9 +7,22 @@ from django.utils import timezone
 ONLINE_FOR = timedelta(minutes=2)
 
 
+class Group(models.Model):
+    """Cars that get the same rollouts, profile and capture rules."""
+
+    name = models.CharField(max_length=64, unique=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Vehicle(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     name = models.CharField(max_length=64, unique=True)
+    group = models.ForeignKey(Group, models.SET_NULL, null=True, blank=True, related_name="vehicles")
     created_at = models.DateTimeField(auto_now_add=True)
     rig = models.CharField(max_length=16, blank=True, help_text="That of its latest run.")
 

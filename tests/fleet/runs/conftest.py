@@ -1,5 +1,4 @@
 import pytest
-from django.contrib.auth.models import Permission
 
 from fleet.runs.signals import runs_accepted
 from tests.support.runs import make_run
@@ -14,13 +13,6 @@ def car(transactional_db, services):
 @pytest.fixture
 def run(tmp_path):
     return make_run(tmp_path / "run", seconds=2, name="Coast road")
-
-
-@pytest.fixture
-def reviewer(django_user_model):
-    user = django_user_model.objects.create_user("reviewer", password="secret")
-    user.user_permissions.add(Permission.objects.get(codename="review_run"))
-    return user
 
 
 @pytest.fixture

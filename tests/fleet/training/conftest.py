@@ -5,7 +5,6 @@ from uuid import uuid4
 
 import pytest
 import yaml
-from django.contrib.auth.models import Permission
 from django.utils import timezone
 
 from fleet.accounts.models import User
@@ -74,13 +73,6 @@ def accept(add_run):
 @pytest.fixture
 def dataset(accept):
     return training.dataset_for(run=accept(2, name="Coast road"))
-
-
-@pytest.fixture
-def approver(db):
-    person = User.objects.create_user("approver")
-    person.user_permissions.set(Permission.objects.filter(codename__in=["decide_trainedmodel", "add_job"]))
-    return person
 
 
 @pytest.fixture

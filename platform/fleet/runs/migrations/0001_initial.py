@@ -37,11 +37,22 @@ class Migration(migrations.Migration):
                 ("header_json", models.JSONField()),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("name", models.CharField(blank=True, db_index=True, max_length=200)),
+                ("driver", models.CharField(blank=True, max_length=200)),
+                ("driver_key", models.TextField(blank=True, db_index=True)),
                 ("rig", models.CharField(db_index=True, max_length=16)),
                 ("rig_label", models.TextField(blank=True)),
                 ("simulated", models.BooleanField(default=False)),
                 ("duration_ns", models.BigIntegerField(default=0)),
                 ("started_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "capture_rule",
+                    models.CharField(blank=True, help_text="For a clip, the rule that cut it.", max_length=200),
+                ),
+                ("distance_m", models.FloatField(default=0, help_text="Of the signals that have arrived.")),
+                (
+                    "video_wanted_at",
+                    models.DateTimeField(blank=True, help_text="When someone asked the car for its video.", null=True),
+                ),
                 (
                     "state",
                     models.CharField(
@@ -86,7 +97,6 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["-created_at", "id"],
-                "permissions": [("review_run", "Can accept and reject runs")],
             },
         ),
         migrations.CreateModel(

@@ -172,7 +172,6 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["-pk"],
-                "permissions": [("decide_trainedmodel", "Can approve or reject a model")],
             },
         ),
         migrations.AddField(

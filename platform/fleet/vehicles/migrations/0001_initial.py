@@ -1,5 +1,6 @@
 import uuid
 
+import django.db.models.deletion
 from django.db import migrations, models
 
 
@@ -9,6 +10,16 @@ class Migration(migrations.Migration):
     dependencies = []
 
     operations = [
+        migrations.CreateModel(
+            name="Group",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=64, unique=True)),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
         migrations.CreateModel(
             name="Vehicle",
             fields=[
@@ -27,6 +38,16 @@ class Migration(migrations.Migration):
                 ("update_problem", models.TextField(blank=True)),
                 ("pending_files", models.PositiveBigIntegerField(default=0)),
                 ("pending_bytes", models.PositiveBigIntegerField(default=0)),
+                (
+                    "group",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="vehicles",
+                        to="vehicles.group",
+                    ),
+                ),
             ],
             options={
                 "ordering": ["name"],

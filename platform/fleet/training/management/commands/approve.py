@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 
 from django.core.management.base import BaseCommand
 
-from fleet.accounts.models import User
+from fleet.accounts.models import Role, User
 from fleet.training import report, services
 from fleet.training.models import TrainedModel
 from vehiclelogger.errors import FleetloopError
@@ -43,7 +43,7 @@ def _approver(username: str | None) -> User:
         if person := User.objects.filter(username=username).first():
             return person
         raise FleetloopError(f"Nobody is called {username!r}. Give the name that the approver logs in with.")
-    people = list(User.objects.with_perm(services.MAY_DECIDE).order_by("username"))
+    people = list(User.objects.filter(is_active=True, role__gte=Role.APPROVER))
     if not people:
         raise FleetloopError("Nobody may approve models yet. Add a person with `fleetloop createsuperuser`.")
     if len(people) > 1:

@@ -1,0 +1,1 @@
+"""The run page: watching a run, and marking it up."""

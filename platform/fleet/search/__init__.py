@@ -1,0 +1,1 @@
+"""Finding moments by their signals."""
