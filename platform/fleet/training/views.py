@@ -20,6 +20,7 @@ from vehiclelogger.errors import FleetloopError
 PAGE_SIZE = 25
 
 
+@needs(Role.REVIEWER)
 @require_GET
 def job_list(request: HttpRequest) -> HttpResponse:
     active = {job.dataset_id: job for job in Job.objects.filter(state__in=Job.ACTIVE)}
@@ -49,6 +50,7 @@ def train(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(job)
 
 
+@needs(Role.REVIEWER)
 @require_GET
 def job_detail(request: HttpRequest, pk: int) -> HttpResponse:
     job = get_object_or_404(Job.objects.select_related("dataset", "requested_by", "model"), pk=pk)
@@ -71,6 +73,7 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(job)
 
 
+@needs(Role.REVIEWER)
 @require_GET
 def model_list(request: HttpRequest) -> HttpResponse:
     models = TrainedModel.objects.select_related("dataset", "decided_by").defer("stretches")
@@ -78,6 +81,7 @@ def model_list(request: HttpRequest) -> HttpResponse:
     return render(request, "training/models.html", {"page": page})
 
 
+@needs(Role.REVIEWER)
 @require_GET
 def model_detail(request: HttpRequest, pk: int) -> HttpResponse:
     model = get_object_or_404(TrainedModel.objects.select_related("dataset", "decided_by"), pk=pk)
@@ -111,12 +115,14 @@ def decide(request: HttpRequest, pk: int, approve: bool) -> HttpResponse:
     return redirect(model)
 
 
+@needs(Role.REVIEWER)
 @require_GET
 def bundle(request: HttpRequest, pk: int) -> HttpResponseBase:
     model = get_object_or_404(TrainedModel, pk=pk)
     return _download(request, model, model.bundle_key, f"model-{model.pk}.bundle")
 
 
+@needs(Role.REVIEWER)
 @require_GET
 def history(request: HttpRequest, pk: int) -> HttpResponseBase:
     model = get_object_or_404(TrainedModel, pk=pk)
