@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.core.management import call_command
 
-from fleet.accounts.models import User
+from fleet.accounts.models import Role, User
 from fleet.demo.cars import DemoCar
 from fleet.demo.trial import drive_unseen_roads
 from fleet.runs.models import Run
@@ -57,7 +57,7 @@ class Tour:
         return dataset.trained_models.latest("pk")
 
     def approve(self, model: TrainedModel) -> None:
-        approver = User.objects.with_perm(training.MAY_DECIDE).order_by("pk").first()
+        approver = User.objects.filter(is_active=True, role__gte=Role.APPROVER).order_by("pk").first()
         if approver is None:
             raise FleetloopError("Nobody may approve models. Add a person with `fleetloop createsuperuser`.")
         training.approve_model(model=model, by=approver, reason="Approved by the unattended demo.")
