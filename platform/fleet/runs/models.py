@@ -95,7 +95,7 @@ class Run(models.Model):
         return self.name or f"Run {self.short_id}"
 
     def get_absolute_url(self) -> str:
-        return reverse("runs:detail", args=[self.id])
+        return reverse("review:run", args=[self.id])
 
     @property
     def short_id(self) -> str:
