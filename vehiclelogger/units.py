@@ -21,11 +21,13 @@ DRIVING_SIGNALS = tuple(FACTORS)
 
 _SPELLINGS = {
     "rad": ("radian", "radians"),
-    "deg": ("degree", "degrees", "degs", "°"),
+    "deg": ("degree", "degrees", "degs", "°", "º"),
     NORMALISED: ("normalized", "norm"),
     "%": ("percent", "pct"),
     "m/s": ("mps",),
-    "km/h": ("kmh", "kph", "kmph"),
+    "km/h": ("kmh", "kph", "kmph", "km/hr"),
+    "mph": ("mi/h",),
+    "m/s²": ("m/s2", "m/s^2", "m/s/s"),
     "knots": ("kn", "kt", "kts"),
 }
 _CANONICAL = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings}
