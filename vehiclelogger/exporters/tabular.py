@@ -11,6 +11,8 @@ import pyarrow.csv
 
 from vehiclelogger.exporters import hexadecimal
 
+FORMULA_STARTS = "-=+@\t\r"
+
 
 def write_csv(tables: Iterator[pa.Table], file: BinaryIO, reached: Callable[[int], None]) -> None:
     first = next(tables)
@@ -35,7 +37,7 @@ def _as_cells(table: pa.Table, name: str) -> pa.Array:
         return pc.if_else(column, "1", "0")
     if column.type == pa.string():
         # A spreadsheet would run a driver's note that starts like a formula.
-        return pc.replace_substring_regex(column, r"^([=+\-@\t\r])", r"'\1")
+        return pc.replace_substring_regex(column, f"^([{FORMULA_STARTS}])", r"'\1")
     return pc.if_else(pc.is_nan(column), None, column) if column.type == pa.float64() else column
 
 
