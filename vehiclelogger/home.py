@@ -47,6 +47,21 @@ class CarHome:
         return self.root / "trust"
 
     @property
+    def capture_rules(self) -> Path:
+        """As the platform signed them for the car's group. Absent if there are none."""
+        return self.root / "capture-rules.json"
+
+    @property
+    def group_profile(self) -> Path:
+        """The settings that the platform signed for the car's group. Absent if there are none."""
+        return self.root / "group-profile.toml"
+
+    @property
+    def checkup(self) -> Path:
+        """What `doctor` last found."""
+        return self.root / "checkup.json"
+
+    @property
     def live(self) -> Path:
         """Locks, queues and status: nothing here matters after a restart."""
         return self.root / "live"

@@ -146,6 +146,13 @@ class UploadSection(Section):
     """On a metered link video waits. `auto` asks NetworkManager."""
 
 
+class ModelSection(Section):
+    provider: Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,40}ExecutionProvider$")] = "CPUExecutionProvider"
+    """One of ONNX Runtime's execution providers."""
+    latency_budget_ms: Positive | None = None
+    """The longest that a new model may take for a picture. Without one, the time between two of its ticks."""
+
+
 class PrivacyZone(Section):
     latitude: Annotated[float, Field(ge=-90, le=90)]
     longitude: Annotated[float, Field(ge=-180, le=180)]
@@ -198,6 +205,7 @@ class Profile(Section):
     recording: RecordingSection = RecordingSection()
     page: PageSection = PageSection()
     upload: UploadSection = UploadSection()
+    model: ModelSection = ModelSection()
     privacy_zone: list[PrivacyZone] = []
 
     @classmethod

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -29,17 +30,20 @@ def doctor(
     """Check the installation, and say what to fix."""
     from vehiclelogger.doctor.checkup import check_up
     from vehiclelogger.runs.reader import Run
+    from vehiclelogger.sync.news import save_checkup
 
     recording = Run.open(run) if run else None
     # What the sources would log comes out as findings.
     logging.disable(logging.WARNING)
     say(f"Listening to the sensors for {seconds:g} s.")
-    findings = []
-    for finding in check_up(CarHome.from_environment(), profile_path=profile, seconds=seconds, run=recording):
+    home, findings = CarHome.from_environment(), []
+    for finding in check_up(home, profile_path=profile, seconds=seconds, run=recording):
         findings.append(finding)
         if not as_json:
             verdict = typer.style(f"{finding.verdict:11}", fg=_COLOURS.get(finding.verdict))
             typer.echo(f"{verdict}  {finding.check:22}  {' '.join(finding.text.split())}")
+    with suppress(OSError):  # A finding has said what ails the disk.
+        save_checkup(home, findings)
     counts = Counter(finding.verdict for finding in findings)
     if as_json:
         print(json.dumps({"failed": counts["failed"], "checks": [asdict(finding) for finding in findings]}))

@@ -1,13 +1,18 @@
-"""The bundles that a car keeps: the one in use, and the one before it."""
+"""The bundles that a car keeps, and which of them it runs."""
 
-import os
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vehiclelogger.files import Lock, make_folder, sync
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.files import Lock, make_folder, remove_unfinished, replacing
 from vehiclelogger.home import CarHome
+from vehiclelogger.runs.header import load_document, save_document
+from vehiclelogger.runs.manifest import Document
 
-_CURRENT, _PREVIOUS = "current.bundle", "previous.bundle"
+logger = logging.getLogger(__name__)
+
+_RECORD, _LINK = "lineup.json", "current.bundle"
 
 
 @dataclass(frozen=True)
@@ -15,55 +20,136 @@ class StoredModel:
     version: int
     sha256: str
     path: Path
+    may_drive: bool = False
+    """The platform's signed word that this model may steer, where the car's own configuration allows it too."""
+
+
+@dataclass(frozen=True)
+class Lineup:
+    current: StoredModel | None = None
+    beside: StoredModel | None = None
+    """Runs in shadow on the same frames as `current`, so that the two are compared on the same roads."""
+    preloaded: tuple[StoredModel, ...] = ()
+    """What the driver may choose between. If there are any, `current` is one of them."""
+
+    @property
+    def models(self) -> set[StoredModel]:
+        return {model for model in (self.current, self.beside, *self.preloaded) if model}
+
+
+class _Record(Document):
+    assigned: Lineup = Lineup()
+    chosen: int | None = None
+    previous: StoredModel | None = None
 
 
 class ModelStore:
-    """`current.bundle` is a symbolic link, so a switch is one rename and a power cut leaves one model or the other."""
+    """One file names all the models, so a switch is one rename and a power cut leaves one line-up or the other."""
 
     def __init__(self, home: CarHome) -> None:
         self._folder = home.models
         make_folder(self._folder)
 
-    def slot(self, version: int, sha256: str) -> StoredModel:
-        return StoredModel(version, sha256, self._folder / f"{version}-{sha256}.bundle")
+    def slot(self, version: int, sha256: str, *, may_drive: bool = False) -> StoredModel:
+        return StoredModel(version, sha256, self._folder / f"{version}-{sha256}.bundle", may_drive)
+
+    def assigned(self) -> Lineup:
+        """The line-up as the platform sent it."""
+        return self._here(self._read().assigned)
+
+    def lineup(self) -> Lineup:
+        """What to run: the assigned line-up, with the driver's choice."""
+        record = self._read()
+        lineup = self._here(record.assigned)
+        chosen = next((model for model in lineup.preloaded if model.version == record.chosen), None)
+        if chosen is None:
+            return lineup
+        beside = lineup.beside if lineup.beside and lineup.beside.version != chosen.version else None
+        return replace(lineup, current=chosen, beside=beside)
 
     def current(self) -> StoredModel | None:
-        link = self._folder / _CURRENT
-        if not link.is_symlink():
-            return None
-        version, sha256 = link.readlink().stem.split("-")
-        return self.slot(int(version), sha256)
+        return self.lineup().current
 
     def hold(self) -> Lock:
         """Forbid a switch until the lock is released. The recorder holds it while the car records or moves."""
         return Lock(self._folder, shared=True)
 
     def is_parked(self) -> bool:
-        try:
-            Lock(self._folder, wait=False).release()
-        except BlockingIOError:
-            return False
-        return True
+        if parked := self._parked():
+            parked.release()
+        return parked is not None
 
-    def switch_to(self, model: StoredModel) -> bool:
+    def switch_to(self, lineup: Lineup) -> bool:
         """Say whether it was done, which it is only while the car is parked."""
-        try:
-            parked = Lock(self._folder, wait=False)
-        except BlockingIOError:
+        if (parked := self._parked()) is None:
             return False
         with parked:
-            previous = self.current()
-            if previous:
-                self._point(_PREVIOUS, previous)
-            self._point(_CURRENT, model)
-            for path in self._folder.glob("*-*.bundle"):
-                if path not in (model.path, previous and previous.path):
-                    path.unlink()
+            record = self._read()
+            before = record.assigned.current
+            if before and lineup.current and before.version == lineup.current.version:
+                self._write(_Record(assigned=lineup, chosen=record.chosen, previous=record.previous))
+            else:  # A new model, and above all a rollback, overrules the driver's choice.
+                self._write(_Record(assigned=lineup, previous=before or record.previous))
         return True
 
-    def _point(self, name: str, model: StoredModel) -> None:
-        link = self._folder / f".{name}.{os.getpid()}"
-        link.unlink(missing_ok=True)
-        link.symlink_to(model.path.name)
-        link.replace(self._folder / name)
-        sync(self._folder)
+    def choose(self, version: int) -> None:
+        """Run this one of the preloaded models. It needs no network."""
+        if (parked := self._parked()) is None:
+            raise FleetloopError("A model is switched only while the car is parked. Stop, disarm and end the run.")
+        with parked:
+            record = self._read()
+            if version not in (versions := [model.version for model in record.assigned.preloaded]):
+                cure = f"Choose one of {', '.join(map(str, versions))}" if versions else "Preload it from the platform"
+                raise FleetloopError(f"Model {version} is not preloaded. {cure}.")
+            self._write(record.model_copy(update={"chosen": version}))
+
+    def tidy(self, *, sparing: Lineup) -> None:
+        """Delete the bundles that are neither in use, nor the previous one, nor on their way in."""
+        record = self._read()
+        kept = record.assigned.models | sparing.models | ({record.previous} if record.previous else set())
+        stems = {model.path.stem for model in kept}
+        for path in self._folder.glob("[0-9]*-*"):
+            if path.stem not in stems:
+                path.unlink()
+        if parked := self._parked():
+            with parked:
+                self._link()
+
+    def _parked(self) -> Lock | None:
+        try:
+            return Lock(self._folder, wait=False)
+        except BlockingIOError:
+            return None
+
+    def _here(self, lineup: Lineup) -> Lineup:
+        """The car's folder may have been moved or copied since the record was written."""
+
+        def moved(model: StoredModel) -> StoredModel:
+            return replace(model, path=self._folder / model.path.name)
+
+        current, beside = (model and moved(model) for model in (lineup.current, lineup.beside))
+        return Lineup(current, beside, tuple(map(moved, lineup.preloaded)))
+
+    def _read(self) -> _Record:
+        path = self._folder / _RECORD
+        try:
+            return load_document(_Record, path) if path.exists() else _Record()
+        except FleetloopError as error:  # The car records without a model, and its next check-in writes a new one.
+            logger.error("%s", error)
+            return _Record()
+
+    def _write(self, record: _Record) -> None:
+        save_document(record, self._folder / _RECORD)
+        self._link()
+
+    def _link(self) -> None:
+        """`current.bundle` is for people and their scripts. The car itself reads only the record."""
+        link, model = self._folder / _LINK, self.current()
+        for name in (_RECORD, _LINK):
+            remove_unfinished(self._folder, name)
+        if model is None:
+            link.unlink(missing_ok=True)
+        elif link.resolve() != model.path.resolve() and model.path.exists():
+            with replacing(link) as temporary:
+                temporary.unlink()
+                temporary.symlink_to(model.path.name)

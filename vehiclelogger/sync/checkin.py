@@ -7,11 +7,15 @@ from vehiclelogger.home import CarHome
 from vehiclelogger.recording.spool import Spool
 from vehiclelogger.sync.client import PlatformClient
 from vehiclelogger.sync.identity import Identity
+from vehiclelogger.sync.news import News
 from vehiclelogger.sync.protocol import Report
 from vehiclelogger.sync.updater import update_model
 
 
-def check_in(home: CarHome, identity: Identity, client: PlatformClient, spool: Spool) -> Report:
+def check_in(
+    home: CarHome, identity: Identity, client: PlatformClient, spool: Spool, news: News | None = None
+) -> Report:
+    news = news or News(home)
     problem = ""
     try:
         update_model(home, identity, client)
@@ -26,8 +30,14 @@ def check_in(home: CarHome, identity: Identity, client: PlatformClient, spool: S
         update_problem=problem,
         pending_files=backlog.files,
         pending_bytes=backlog.bytes,
+        checkup=news.checkup(),
+        calibration=news.calibration(),
     )
-    wanted = client.report(report).resend
+    instructions = client.report(report)
+    news.was_sent(report)
+    if instructions.new_token and Identity.load(home) == identity:
+        identity.model_copy(update={"token": instructions.new_token}).save(home)
+    wanted = instructions.resend
     for run in spool.runs():
         if run.header.manifest.id in wanted:
             run.save_receipt(run.receipt.model_copy(update={"declared": ""}))

@@ -14,12 +14,14 @@ Every path lies under `API_PREFIX`; all but `enrol` need `Authorization: Bearer 
 A refusal is `{"detail": "one line"}` with a 4xx status.
 """
 
+from datetime import date
 from typing import Annotated, Literal
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from vehiclelogger.runs.manifest import FilePath, Text
+from vehiclelogger.doctor.findings import Verdict
+from vehiclelogger.runs.manifest import FilePath, Name, Text
 
 API_PREFIX = "api/car/"
 PART_BYTES = 5 * 2**20
@@ -28,6 +30,10 @@ PART_BYTES = 5 * 2**20
 MODEL_TARGET = "model.bundle"
 """The one target in a car's TUF metadata, with an `Assignment` as its `custom` field; absent until one is assigned."""
 
+MAX_LINE = 1000
+MAX_FINDINGS = 200
+
+Line = Annotated[str, Field(max_length=MAX_LINE, pattern=r"^[^\x00]*$")]
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 ModelVersion = Annotated[int, Field(gt=0, lt=2**31)]
 
@@ -51,6 +57,25 @@ class Enrolment(Wire):
     """The TUF root metadata, which the car pins."""
 
 
+class Check(Wire):
+    check: Line
+    verdict: Verdict
+    text: Line
+
+
+class Checkup(Wire):
+    """What `vehiclelogger doctor` found."""
+
+    at: AwareDatetime
+    findings: Annotated[list[Check], Field(max_length=MAX_FINDINGS)]
+
+
+class CalibrationSummary(Wire):
+    measured_on: date
+    cameras: Annotated[list[Name], Field(max_length=64)]
+    steering_offset_rad: Annotated[float, Field(allow_inf_nan=False)]
+
+
 class Report(Wire):
     logger_version: Text
     parked: bool
@@ -59,6 +84,9 @@ class Report(Wire):
     """Why the car does not run the model that it was assigned."""
     pending_files: Count = 0
     pending_bytes: Count = 0
+    checkup: Checkup | None = None
+    calibration: CalibrationSummary | None = None
+    """These two are sent only when they are news."""
 
 
 class FileRef(Wire):
@@ -74,6 +102,8 @@ class Instructions(Wire):
     """Runs of which the platform lacks a file. The car declares them again, and sends what it still has."""
     video_wanted: list[UUID] = []
     """Runs whose video a reviewer has asked for. It goes before other video, whatever the link and the budget."""
+    new_token: str = Field(default="", repr=False)
+    """To use from now on. The old token holds until this one is first shown."""
 
 
 class RunState(Wire):

@@ -7,7 +7,7 @@ from tuf.api import exceptions
 from tuf.api.metadata import TargetFile
 from tuf.ngclient import FetcherInterface, Updater
 
-from vehiclelogger.driving.store import ModelStore, StoredModel
+from vehiclelogger.driving.store import Lineup, ModelStore, StoredModel
 from vehiclelogger.errors import FleetloopError, first_problem
 from vehiclelogger.files import Lock, make_folder, remove_unfinished, replacing
 from vehiclelogger.home import CarHome
@@ -32,7 +32,8 @@ def update_model(home: CarHome, identity: Identity, client: PlatformClient) -> N
             raise FleetloopError(f"The platform's model cannot be trusted: {error}") from error
         if model:
             _check(model)
-            store.switch_to(model)
+            store.switch_to(Lineup(model))
+            store.tidy(sparing=Lineup(model))
 
 
 def _fetch_assigned(home: CarHome, identity: Identity, client: PlatformClient, store: ModelStore) -> StoredModel | None:

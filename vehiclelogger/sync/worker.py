@@ -25,6 +25,7 @@ from vehiclelogger.recording.spool import Spool
 from vehiclelogger.sync.checkin import check_in
 from vehiclelogger.sync.client import PlatformClient
 from vehiclelogger.sync.identity import Identity
+from vehiclelogger.sync.news import News
 from vehiclelogger.sync.policy import LinkPolicy
 from vehiclelogger.sync.uplink import save_problem
 from vehiclelogger.sync.upload import Uploader
@@ -58,7 +59,7 @@ class Duty:
 
 class Worker:
     def __init__(self, home: CarHome) -> None:
-        self._home, self._spool = home, Spool(home.spool)
+        self._home, self._spool, self._news = home, Spool(home.spool), News(home)
         queue = home.live / "queue"
         shutil.rmtree(queue, ignore_errors=True)
         self._outbox, self._inbox = queue / "new", queue / "ready"
@@ -141,7 +142,9 @@ class Worker:
 
     def _check_in(self, identity: Identity, client: PlatformClient) -> None:
         self._spool.recover()
-        save_problem(self._home, "update", check_in(self._home, identity, client, self._spool).update_problem)
+        save_problem(
+            self._home, "update", check_in(self._home, identity, client, self._spool, self._news).update_problem
+        )
 
 
 def _end_with_input() -> None:

@@ -1,8 +1,8 @@
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
-from fleet.vehicles.credentials import hash_token
 from fleet.vehicles.models import Vehicle
+from fleet.vehicles.tokens import holder_of
 
 
 class CarRequest(HttpRequest):
@@ -13,4 +13,8 @@ class CarRequest(HttpRequest):
 
 class CarAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Vehicle | None:
-        return Vehicle.objects.filter(token_hash=hash_token(token)).first()
+        return holder_of(token)
+
+
+def shown_token(request: CarRequest) -> str:
+    return request.headers["Authorization"].partition(" ")[2]

@@ -3,8 +3,8 @@ from ninja import Router
 
 from fleet.rollouts.services import pinned_root
 from fleet.runs.models import Run, RunFile
-from fleet.vehicles import services
-from fleet.vehicles.auth import CarRequest
+from fleet.vehicles import services, tokens
+from fleet.vehicles.auth import CarRequest, shown_token
 from vehiclelogger.sync.protocol import Enrolment, EnrolRequest, Instructions, Report
 
 router = Router()
@@ -26,4 +26,5 @@ def report(request: CarRequest, body: Report) -> Instructions:
     return Instructions(
         resend=list(lost.order_by("run_id").values_list("run_id", flat=True).distinct()),
         video_wanted=list(wanted.values_list("id", flat=True)),
+        new_token=tokens.offer_new_token(vehicle=request.auth, token=shown_token(request)),
     )

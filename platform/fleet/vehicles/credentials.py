@@ -1,6 +1,7 @@
 """Enrolment codes, which people type, and tokens, which cars keep. The database holds only their hashes."""
 
 import hashlib
+import hmac
 import re
 import secrets
 
@@ -16,6 +17,11 @@ def new_code() -> str:
 
 def new_token() -> str:
     return secrets.token_urlsafe(32)
+
+
+def next_token(token: str, salt: str) -> str:
+    """The same however often it is asked for, so that no late or repeated request can void the one that a car kept."""
+    return hmac.new(token.encode(), salt.encode(), "sha256").hexdigest()
 
 
 def hash_code(code: str) -> str:

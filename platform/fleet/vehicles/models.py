@@ -30,6 +30,10 @@ class Vehicle(models.Model):
     code_expires_at = models.DateTimeField(null=True, blank=True)
     token_hash = models.CharField(max_length=64, blank=True, db_index=True)
     enrolled_at = models.DateTimeField(null=True, blank=True)
+    rotation_salt = models.CharField(max_length=64, blank=True)
+    """Set from when a new token is asked for until the car first shows it."""
+    next_token_hash = models.CharField(max_length=64, blank=True, db_index=True)
+    token_rotated_at = models.DateTimeField(null=True, blank=True)
 
     # The car's latest `protocol.Report`.
     last_seen = models.DateTimeField(null=True, blank=True)
@@ -39,6 +43,10 @@ class Vehicle(models.Model):
     update_problem = models.TextField(blank=True)
     pending_files = models.PositiveBigIntegerField(default=0)
     pending_bytes = models.PositiveBigIntegerField(default=0)
+    checkup = models.JSONField(null=True, blank=True)
+    """A `protocol.Checkup`."""
+    calibration = models.JSONField(null=True, blank=True)
+    """A `protocol.CalibrationSummary`."""
 
     class Meta:
         ordering = ["name"]
@@ -49,3 +57,11 @@ class Vehicle(models.Model):
     @property
     def online(self) -> bool:
         return self.last_seen is not None and timezone.now() - self.last_seen < ONLINE_FOR
+
+    @property
+    def revoked(self) -> bool:
+        return self.enrolled_at is not None and not self.token_hash
+
+    @property
+    def rotating(self) -> bool:
+        return bool(self.rotation_salt)

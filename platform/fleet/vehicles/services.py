@@ -59,6 +59,8 @@ def enrol(*, code: str, logger_version: str) -> tuple[Vehicle, str]:
         code_hash="",
         code_expires_at=None,
         token_hash=token_hash,
+        rotation_salt="",
+        next_token_hash="",
         enrolled_at=now,
         last_seen=now,
         logger_version=logger_version,
@@ -69,8 +71,10 @@ def enrol(*, code: str, logger_version: str) -> tuple[Vehicle, str]:
 
 
 def record_report(*, vehicle: Vehicle, report: Report) -> None:
+    fields = report.model_dump(include={"logger_version", "parked", "model_version", "pending_files", "pending_bytes"})
+    fields |= report.model_dump(mode="json", include={"checkup", "calibration"}, exclude_none=True)
     # PostgreSQL cannot store a NUL, and this text comes from whatever failed in the car.
-    fields = report.model_dump() | {"update_problem": report.update_problem.replace("\0", "")}
+    fields["update_problem"] = report.update_problem.replace("\0", "")
     Vehicle.objects.filter(pk=vehicle.pk).update(last_seen=timezone.now(), **fields)
 
 

@@ -10,7 +10,7 @@ from tests.support.page import camera, served, speedometer
 from tests.support.runs import make_run, steering_at, whole_records
 from tests.support.waiting import wait_for
 from vehiclelogger.calibration import history
-from vehiclelogger.driving.store import ModelStore
+from vehiclelogger.driving.store import Lineup, ModelStore
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.home import CarHome
 from vehiclelogger.recording import session as sessions
@@ -102,7 +102,7 @@ def install(home, version=3, **bundle):
     store = ModelStore(home)
     model = store.slot(version, "ab")
     make_bundle(model.path, **bundle)
-    assert store.switch_to(model)
+    assert store.switch_to(Lineup(model))
     return model
 
 

@@ -86,7 +86,7 @@ def test_the_model_before_is_kept_and_older_ones_go(repository):
         "2",
         "3",
         "current.bundle",
-        "previous.bundle",
+        "lineup.json",
     ]
     assert (repository.home.models / "current.bundle").read_bytes() == repository.bundle.read_bytes()
 

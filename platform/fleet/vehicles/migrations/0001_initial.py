@@ -31,6 +31,9 @@ class Migration(migrations.Migration):
                 ("code_expires_at", models.DateTimeField(blank=True, null=True)),
                 ("token_hash", models.CharField(blank=True, db_index=True, max_length=64)),
                 ("enrolled_at", models.DateTimeField(blank=True, null=True)),
+                ("rotation_salt", models.CharField(blank=True, max_length=64)),
+                ("next_token_hash", models.CharField(blank=True, db_index=True, max_length=64)),
+                ("token_rotated_at", models.DateTimeField(blank=True, null=True)),
                 ("last_seen", models.DateTimeField(blank=True, null=True)),
                 ("logger_version", models.CharField(blank=True, max_length=200)),
                 ("parked", models.BooleanField(default=True)),
@@ -38,6 +41,8 @@ class Migration(migrations.Migration):
                 ("update_problem", models.TextField(blank=True)),
                 ("pending_files", models.PositiveBigIntegerField(default=0)),
                 ("pending_bytes", models.PositiveBigIntegerField(default=0)),
+                ("checkup", models.JSONField(blank=True, null=True)),
+                ("calibration", models.JSONField(blank=True, null=True)),
                 (
                     "group",
                     models.ForeignKey(
