@@ -73,6 +73,7 @@ def closed_loop(
     rate_hz: float = 20,
     camera: Pinhole | None = None,
     delay_s: float = 0.0,
+    night: bool = False,
 ) -> DrivingScore:
     """Score `steer`, which turns a time in nanoseconds and a picture into a steering-wheel angle, left positive.
 
@@ -83,7 +84,7 @@ def closed_loop(
     if not 0 < rate_hz <= 1 / STEP_S:
         raise FleetloopError(f"The simulator cannot take {rate_hz} pictures a second. Ask for up to {1 / STEP_S:.0f}.")
     world = World(seed, speed_mps=speed_mps, gusts=False)
-    renderer = Renderer(seed, world.road, camera or Pinhole())
+    renderer = Renderer(seed, world.road, camera or Pinhole(), night=night)
     pictures, angle_rad = 0, 0.0
     on_the_way = deque([0.0] * round(delay_s / STEP_S))
 
