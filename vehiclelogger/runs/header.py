@@ -45,7 +45,18 @@ class RunHeader(Document):
         save_document(self.manifest, folder / MANIFEST)
 
     @property
+    def start_ns(self) -> int:
+        """The run time at which it begins: 0, but for a clip, which keeps the run time of its source."""
+        starts = [file.start_ns for file in self.manifest.files if file.track != DBC_TRACK]
+        return max(min(starts) - self.timing.origin_ns, 0) if starts and self.manifest.capture else 0
+
+    @property
+    def length_ns(self) -> int:
+        return self.duration_ns - self.start_ns
+
+    @property
     def duration_ns(self) -> int:
+        """The run time at which it ends. For a clip, that is more than its length."""
         ends = [file.end_ns for file in self.manifest.files if file.track != DBC_TRACK]
         return max(ends) - self.timing.origin_ns if ends else 0
 

@@ -1,0 +1,1 @@
+"""Capture rules, and the clips that they cut from a run."""
