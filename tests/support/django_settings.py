@@ -3,6 +3,8 @@
 import os
 import tempfile
 
+import dj_database_url
+
 _scratch = tempfile.TemporaryDirectory(prefix="fleetloop-tests-", ignore_cleanup_errors=True)
 os.environ["FLEETLOOP_HOME"] = _scratch.name
 for _name in list(os.environ):
@@ -13,10 +15,13 @@ from fleet.settings import *  # noqa: E402, F403
 from fleet.settings import DATABASES  # noqa: E402
 
 SECRET_KEY = "test"
-# A file, because threads and live servers lock it as they do in production.
-DATABASES["default"]["TEST"] = {"NAME": f"{_scratch.name}/test.sqlite3"}
-DATABASES["default"]["NAME"] = f"{_scratch.name}/unused.sqlite3"
-DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
+if _server := os.environ.get("FLEETLOOP_TEST_DATABASE_URL"):
+    DATABASES["default"] = dj_database_url.parse(_server)
+else:
+    # A file, because threads and live servers lock it as they do in production.
+    DATABASES["default"]["TEST"] = {"NAME": f"{_scratch.name}/test.sqlite3"}
+    DATABASES["default"]["NAME"] = f"{_scratch.name}/unused.sqlite3"
+    DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # Otherwise each test client would list the static files anew.
 WHITENOISE_AUTOREFRESH = True
