@@ -26,6 +26,11 @@ class CarHome:
         return self.root / "profile.toml"
 
     @property
+    def actuation(self) -> Path:
+        """Only this file lets a model steer, and only a person at the car's computer writes it."""
+        return self.root / "actuation.toml"
+
+    @property
     def calibration(self) -> Path:
         return self.root / "calibration.json"
 

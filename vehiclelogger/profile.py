@@ -29,7 +29,13 @@ def _beside_profile(path: Path, info: ValidationInfo) -> Path:
     return path.absolute()
 
 
+def _factory_beside_profile(factory: str, info: ValidationInfo) -> str:
+    place, _, name = factory.rpartition(":")
+    return f"{_beside_profile(Path(place), info)}:{name}" if place.endswith(".py") else factory
+
+
 ExistingFile = Annotated[Path, AfterValidator(_beside_profile)]
+Factory = Annotated[str, AfterValidator(_factory_beside_profile)]
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -116,15 +122,9 @@ class TsnSection(Section):
 
 
 class PluginSection(Sensor):
-    factory: str
+    factory: Factory
     """An entry point in the group `vehiclelogger.sources`, `MODULE:CLASS`, or `FILE.py:CLASS` beside the profile."""
     options: dict[str, Any] = {}
-
-    @field_validator("factory")
-    @classmethod
-    def _file_is_beside_profile(cls, factory: str, info: ValidationInfo) -> str:
-        place, _, name = factory.rpartition(":")
-        return f"{_beside_profile(Path(place), info)}:{name}" if place.endswith(".py") else factory
 
 
 class RecordingSection(Section):
@@ -194,10 +194,28 @@ class SignalSection(Section):
         return factors[unit], 0.0
 
 
+class OverrideSection(Section):
+    """A signal by which the car says that the driver acts: it is then further than `tolerance` from `released`."""
+
+    bus: Name
+    signal: str
+    released: float = 0.0
+    tolerance: Annotated[float, Field(ge=0)] = 0.0
+
+
+class AutomationSection(Section):
+    """Signals, as `[BUS/]MESSAGE.SIGNAL`, that are not zero while the car drives itself."""
+
+    steering: Text | None = None
+    speed: Text | None = None
+
+
 class Profile(Section):
     vehicle: VehicleSection = VehicleSection()
     can: dict[Name, CanSection] = {}
     signals: dict[Name, SignalSection] = {}
+    override: dict[Name, OverrideSection] = {}
+    automation: AutomationSection = AutomationSection()
     camera: dict[Name, CameraSection] = {}
     gnss: GnssSection | None = None
     tsn: TsnSection = TsnSection()
@@ -227,8 +245,10 @@ class Profile(Section):
             raise ValueError("a privacy_zone needs a [gnss] section, or the car would count as inside it for ever")
         for name, section in self.signals.items():
             section.rule(name)
-            if section.bus not in self.can or self.can[section.bus].dbc is None:
-                raise ValueError(f"signals.{name} needs a section [can.{section.bus}] with a dbc")
+        for table, sections in (("signals", self.signals), ("override", self.override)):
+            for name, bus in ((name, section.bus) for name, section in sections.items()):
+                if bus not in self.can or self.can[bus].dbc is None:
+                    raise ValueError(f"{table}.{name} needs a section [can.{bus}] with a dbc")
         return self
 
     @model_validator(mode="after")
@@ -253,6 +273,8 @@ class Profile(Section):
                 for name, section in self.can.items()
             },
             signals={name: section.rule(name) for name, section in self.signals.items()},
+            auto_steering=self.automation.steering,
+            auto_speed=self.automation.speed,
         )
 
     def dbc_files(self) -> dict[str, bytes]:

@@ -95,6 +95,10 @@ class Vehicle(Document):
     steering_unit: Literal["rad", "normalised"] = "rad"
     buses: dict[Name, Bus] = {}
     signals: dict[Name, SignalRule] = {}
+    auto_steering: Text | None = None
+    """A CAN signal that is not zero while lane keeping or a model steers."""
+    auto_speed: Text | None = None
+    """The same for cruise control."""
 
     @model_validator(mode="after")
     def _signals_have_a_dbc(self) -> Self:

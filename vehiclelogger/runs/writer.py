@@ -9,7 +9,15 @@ from typing import Self
 
 from vehiclelogger.files import Lock, make_folder, sha256_of, write_atomically
 from vehiclelogger.runs.header import MANIFEST, RunHeader, save_document
-from vehiclelogger.runs.manifest import MAX_MARKS, SIGNALS_TRACK, Camera, Manifest, SealedFile, camera_track
+from vehiclelogger.runs.manifest import (
+    MAX_MARKS,
+    SIGNALS_TRACK,
+    Camera,
+    Manifest,
+    ModelRecord,
+    SealedFile,
+    camera_track,
+)
 from vehiclelogger.runs.messages import MARK, EncodedPicture, Event, Message, Picture
 from vehiclelogger.runs.recovery import seal_unlisted
 from vehiclelogger.runs.signals import SignalDecoder, load_databases
@@ -30,6 +38,8 @@ class RunWriter:
         self, folder: Path, header: RunHeader, dbc_files: Mapping[str, bytes] | None = None, *, live: bool = False
     ) -> None:
         self.folder = folder
+        self.model_records: Callable[[], tuple[ModelRecord, ...]] = lambda: header.manifest.models
+        """Asked whenever a file is sealed, so that a power cut loses no more of the records than a minute's worth."""
         self._lock = threading.Lock()
         make_folder(folder)
         dbcs = tuple(_write_dbc(folder, path, content) for path, content in (dbc_files or {}).items())
@@ -83,7 +93,7 @@ class RunWriter:
                     sealing.callback(track.seal)
             for file in seal_unlisted(self.folder, self.manifest, into=self.folder):
                 self._add_file(file)
-            self._change(lambda old: old.model_copy(update={"state": "closed"}))
+            self._change(lambda old: old.model_copy(update={"state": "closed", "models": self.model_records()}))
         return self.manifest
 
     def __enter__(self) -> Self:
@@ -98,7 +108,7 @@ class RunWriter:
             self._writing.release()
 
     def _add_file(self, file: SealedFile) -> None:
-        self._change(lambda old: old.with_files(file))
+        self._change(lambda old: old.with_files(file).model_copy(update={"models": self.model_records()}))
 
     def _add_camera(self, name: str, camera: Camera) -> None:
         self._change(lambda old: old.model_copy(update={"cameras": old.cameras | {name: camera}}))

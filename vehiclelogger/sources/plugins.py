@@ -15,7 +15,7 @@ ENTRY_POINTS = "vehiclelogger.sources"
 def load_plugin(name: str, section: PluginSection, clock: Clock) -> Source:
     """Call the section's factory as `factory(name, clock, **options)`."""
     try:
-        source = _factory(section.factory)(name, clock, **section.options)
+        source = find_factory(section.factory)(name, clock, **section.options)
     except Exception as error:  # The user's code may raise anything.
         cause = f"{type(error).__name__}: {error}"
         raise FleetloopError(f"plugin.{name} cannot be loaded ({cause}). Check its factory and options.") from error
@@ -25,7 +25,7 @@ def load_plugin(name: str, section: PluginSection, clock: Clock) -> Source:
     return source
 
 
-def _factory(reference: str) -> Any:
+def find_factory(reference: str) -> Any:
     place, _, attribute = reference.rpartition(":")
     if not place:
         return entry_points(group=ENTRY_POINTS)[reference].load()
