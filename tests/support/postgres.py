@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.support.waiting import wait_until
+from tests.support.waiting import wait_for
 
 
 def postgres_programs():
@@ -39,7 +39,7 @@ def postgres(*, durable=False):
         server = subprocess.Popen(serve + ([] if durable else ["-F"]), **quietly)
         url = f"postgres://fleetloop@127.0.0.1:{port}/postgres"
         try:
-            wait_until(lambda: _answers(url))
+            wait_for(lambda: _answers(url))
             yield url
         finally:
             server.send_signal(signal.SIGINT)  # This one does not wait for clients to leave.
