@@ -100,6 +100,7 @@ def _application(web_port: int, trains: bool) -> list[Service]:
     commands = {
         "web": [*gunicorn, "--preload", "--workers", "2", "--threads", "8", "--graceful-timeout", "3"],
         "worker": WORKERS["default"],
+        "background": WORKERS["background"],
         **({"train": WORKERS["train"]} if trains else {}),
         "scheduler": SCHEDULER,
     }

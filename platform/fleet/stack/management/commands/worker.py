@@ -17,11 +17,11 @@ _GRACE_S = 2
 
 
 class Command(BaseCommand):
-    help = "Take training jobs on this host, for a platform that runs elsewhere, until Ctrl-C."
+    help = "Take trainings or background work on this host, for a platform that runs elsewhere, until Ctrl-C."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         # The default queue's tasks need the signing keys, which stay on the platform's host.
-        parser.add_argument("--queue", choices=["train"], default="train", help="the queue to serve")
+        parser.add_argument("--queue", choices=["train", "background"], default="train", help="the queue to serve")
 
     def handle(self, *, queue: str, **options: object) -> None:
         if missing := [name for name in _NEEDED if not os.environ.get(name)]:
