@@ -5,12 +5,16 @@ import os
 import struct
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
+from io import BytesIO
 from pathlib import Path
 
 import zstandard
 from mcap import records as mcap
+from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
-from mcap.stream_reader import CRCValidationError, StreamReader
+from mcap.opcode import Opcode
+from mcap.reader import SeekingReader
+from mcap.stream_reader import CRCValidationError, StreamReader, get_chunk_data_stream
 from mcap.writer import CompressionType, IndexType, Writer
 
 from vehiclelogger import __version__
@@ -23,6 +27,10 @@ from vehiclelogger.runs.records import NUMBER, extent, number_rows
 _MAX_RECORD_BYTES = 256 * 2**20
 _DAMAGE = (McapError, CRCValidationError, struct.error, zstandard.ZstdError, ValueError, KeyError)
 _NO_SCHEMA = mcap.Schema(id=0, name="", encoding="", data=b"")
+# A record's opcode and length, and the id with which a schema, a channel and a message all begin.
+_RECORD_HEAD, _CONTENT_OFFSET = struct.Struct("<BQH"), 9
+# After a message's channel and sequence number: its log time, and its publish time as the signed stamp that it is.
+_MESSAGE_HEAD = struct.Struct("<6xQq")
 
 
 class DamagedSegmentError(FleetloopError):
@@ -105,22 +113,68 @@ class SegmentWriter:
 
 def read_segment(path: Path, streams: Container[str] | None = None) -> Iterator[Record]:
     """Yield records in the order written. A cut or damaged file yields its whole chunks, then raises."""
-    schemas = {0: _NO_SCHEMA}
-    channels: dict[int, tuple[str, str, Schema]] = {}
-    with path.open("rb") as file:
-        try:
-            for item in StreamReader(file, validate_crcs=True, record_size_limit=_MAX_RECORD_BYTES).records:
-                if isinstance(item, mcap.Message):
-                    stream, clock, schema = channels[item.channel_id]
-                    if streams is not None and stream not in streams:
-                        continue
-                    stamp_ns = item.publish_time if item.publish_time < 2**63 else item.publish_time - 2**64
-                    yield Record(stream, clock, item.log_time, stamp_ns, schema, item.data)
-                elif isinstance(item, mcap.Schema):
-                    schemas[item.id] = item
-                elif isinstance(item, mcap.Channel):
-                    found = schemas[item.schema_id]
-                    schema = Schema(found.name, found.encoding, found.data, item.message_encoding)
-                    channels[item.id] = item.topic, item.metadata.get("clock", LOGGER_CLOCK), schema
-        except _DAMAGE as error:
-            raise DamagedSegmentError(f"{path} is cut off or damaged. Restore it from a copy.") from error
+    contents = _Contents(streams)
+    with path.open("rb") as file, _blaming(path):
+        reader = StreamReader(file, emit_chunks=True, validate_crcs=True, record_size_limit=_MAX_RECORD_BYTES)
+        for item in reader.records:
+            if isinstance(item, mcap.Chunk):
+                yield from contents.of_chunk(item)
+            else:
+                yield from contents.of_record(item)
+
+
+def numeric_streams(path: Path) -> list[str]:
+    """Which streams of a sealed file are numbers, by its summary."""
+    with path.open("rb") as file, _blaming(path):
+        if (summary := SeekingReader(file, record_size_limit=_MAX_RECORD_BYTES).get_summary()) is None:
+            raise ValueError("it has no summary")
+    numbers = {key for key, schema in summary.schemas.items() if schema.name == NUMBER.name}
+    return sorted({channel.topic for channel in summary.channels.values() if channel.schema_id in numbers})
+
+
+class _Contents:
+    """Follows a file's schemas and channels, and picks out the messages of the wanted streams."""
+
+    def __init__(self, streams: Container[str] | None) -> None:
+        self._streams = streams
+        self._schemas = {0: _NO_SCHEMA}
+        self._channels: dict[int, tuple[str, str, Schema] | None] = {}
+
+    def of_record(self, item: mcap.McapRecord) -> Iterator[Record]:
+        if isinstance(item, mcap.Schema):
+            self._schemas[item.id] = item
+        elif isinstance(item, mcap.Channel):
+            found = self._schemas[item.schema_id]
+            schema = Schema(found.name, found.encoding, found.data, item.message_encoding)
+            wanted = self._streams is None or item.topic in self._streams
+            self._channels[item.id] = (item.topic, item.metadata.get("clock", LOGGER_CLOCK), schema) if wanted else None
+        elif isinstance(item, mcap.Message) and (channel := self._channels[item.channel_id]):
+            stamp_ns = item.publish_time if item.publish_time < 2**63 else item.publish_time - 2**64
+            yield Record(channel[0], channel[1], item.log_time, stamp_ns, channel[2], item.data)
+
+    def of_chunk(self, chunk: mcap.Chunk) -> Iterator[Record]:
+        """The library would make an object of each message, wanted or not, which takes several times as long."""
+        stream, size = get_chunk_data_stream(chunk, validate_crc=True)
+        data, end = stream.read(size) if size else b"", 0
+        channels, read_head, message = self._channels, _RECORD_HEAD.unpack_from, Opcode.MESSAGE.value
+        while end < size:
+            opcode, length, channel_id = read_head(data, end)
+            start = end + _CONTENT_OFFSET
+            if (end := start + length) > size:
+                raise ValueError("a record overruns its chunk")
+            if opcode == message:
+                if channel := channels[channel_id]:
+                    time_ns, stamp_ns = _MESSAGE_HEAD.unpack_from(data, start)
+                    payload = data[start + _MESSAGE_HEAD.size : end]
+                    yield Record(channel[0], channel[1], time_ns, stamp_ns, channel[2], payload)
+            elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
+                kind = mcap.Schema if opcode == Opcode.SCHEMA else mcap.Channel
+                yield from self.of_record(kind.read(ReadDataStream(BytesIO(data[start:end]))))
+
+
+@contextlib.contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise DamagedSegmentError(f"{path} is cut off or damaged. Restore it from a copy.") from error

@@ -1,16 +1,18 @@
 """H.264 as runs hold it: Annex B, a frame a message, no B-frames, and keyframes that stand alone."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
+from av.container import OutputContainer
 from av.video.frame import PictureType
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
+from vehiclelogger.outlet import Outlet
 from vehiclelogger.runs.h264 import is_keyframe
 from vehiclelogger.runs.messages import EncodedPicture
 from vehiclelogger.units import NS_PER_S
@@ -134,16 +136,34 @@ def from_rgb(pixels: NDArray[np.uint8]) -> av.VideoFrame:
 def write_mp4(pictures: Iterable[EncodedPicture], path: Path, *, width: int, height: int) -> None:
     """Repack without re-encoding. The first picture, a keyframe, is at time 0; the rest keep their spacing."""
     with av.open(str(path), "w", format="mp4", options={"movflags": "+faststart"}) as container:
-        time_base = Fraction(1, _MP4_TICKS_PER_S)
-        stream = container.add_mux_stream("h264", width=width, height=height, time_base=time_base)
-        first_ns, previous = None, -1
-        for picture in pictures:
-            first_ns = picture.time_ns if first_ns is None else first_ns
-            ticks = max(previous + 1, (picture.time_ns - first_ns) * _MP4_TICKS_PER_S // NS_PER_S)
-            packet = av.Packet(picture.data)
-            packet.stream, packet.time_base, packet.is_keyframe = stream, time_base, is_keyframe(picture.data)
-            packet.pts = packet.dts = ticks
-            # The muxer needs a duration for the last frame alone; the interval before it is the best guess.
-            packet.duration = ticks - previous
-            previous = ticks
+        for packet in _packets(pictures, container, width, height):
             container.mux(packet)
+
+
+def stream_mp4(pictures: Iterable[EncodedPicture], *, width: int, height: int) -> Iterator[bytes]:
+    """The same as a fragmented MP4, which can be sent while it is made."""
+    outlet = Outlet()
+    options = {"movflags": "frag_keyframe+delay_moov+default_base_moof"}
+    with av.open(outlet, "w", format="mp4", options=options) as container:
+        for packet in _packets(pictures, container, width, height):
+            container.mux(packet)
+            yield from outlet.drain()
+    yield from outlet.drain()
+
+
+def _packets(
+    pictures: Iterable[EncodedPicture], container: OutputContainer, width: int, height: int
+) -> Iterator["av.Packet[av.stream.Stream]"]:
+    time_base = Fraction(1, _MP4_TICKS_PER_S)
+    stream = container.add_mux_stream("h264", width=width, height=height, time_base=time_base)
+    first_ns, previous = None, -1
+    for picture in pictures:
+        first_ns = picture.time_ns if first_ns is None else first_ns
+        ticks = max(previous + 1, (picture.time_ns - first_ns) * _MP4_TICKS_PER_S // NS_PER_S)
+        packet = av.Packet(picture.data)
+        packet.stream, packet.time_base, packet.is_keyframe = stream, time_base, is_keyframe(picture.data)
+        packet.pts = packet.dts = ticks
+        # The muxer needs a duration for the last frame alone; the interval before it is the best guess.
+        packet.duration = ticks - previous
+        previous = ticks
+        yield packet

@@ -1,10 +1,12 @@
+import io
+
 import av
 import numpy as np
 import pytest
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from tests.support.runs import make_run
-from vehiclelogger.runs.video import VideoDecoder, VideoEncoder, from_rgb, to_rgb, write_mp4
+from vehiclelogger.runs.video import VideoDecoder, VideoEncoder, from_rgb, stream_mp4, to_rgb, write_mp4
 
 
 @pytest.mark.parametrize("matrix", [Colorspace.ITU601, Colorspace.ITU709])
@@ -39,3 +41,11 @@ def test_a_stored_picture_is_no_darker_than_its_source(matrix):
     frame = VideoReformatter().reformat(from_rgb(pixels), format="yuv420p", dst_colorspace=matrix)
     stored = VideoDecoder().decode(VideoEncoder(256, 256).encode(frame, keyframe=True))
     assert np.mean(to_rgb(stored) - to_rgb(frame).astype(float)) == pytest.approx(0, abs=0.4)
+
+
+def test_a_streamed_mp4_comes_in_pieces_and_holds_every_frame_at_its_time(tmp_path):
+    run = make_run(tmp_path / "run", seconds=4)
+    pieces = list(stream_mp4(run.encoded_pictures(), width=96, height=64))
+    assert len(pieces) >= 4
+    with av.open(io.BytesIO(b"".join(pieces))) as mp4:
+        assert [frame.time for frame in mp4.decode(video=0)] == pytest.approx([index / 10 for index in range(40)])
