@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.sim.camera import Pinhole
 from vehiclelogger.sim.chance import Drift, generator
-from vehiclelogger.sim.night import Night
+from vehiclelogger.sim.night import Light, Night
 from vehiclelogger.sim.road import Pose, Road
 from vehiclelogger.sim.scenery import STRETCH_M, Scenery
 from vehiclelogger.sim.shapes import Face, Paint
@@ -30,9 +30,9 @@ _HAZE_FROM_M = 30
 
 
 class Renderer:
-    def __init__(self, seed: int, road: Road, camera: Pinhole, *, night: bool = False) -> None:
+    def __init__(self, seed: int, road: Road, camera: Pinhole, *, light: Light = "day") -> None:
         self._camera = camera
-        self._night = Night(seed, camera) if night else None
+        self._night = None if light == "day" else Night(seed, road, camera, light)
         self._weather = Weather.of(seed)
         scenery = Scenery(seed, road, self._weather)
         self._stretch = lru_cache(_STRETCHES_IN_VIEW + 1)(scenery.stretch)
@@ -51,7 +51,7 @@ class Renderer:
         faces.draw(self._camera, self._weather, view, self._picture)
         picture = cv2.cvtColor(self._picture, cv2.COLOR_RGBA2RGB)
         lit = np.asarray(cv2.convertScaleAbs(picture, picture, 1 + 0.14 * self._brightness(station_m)), np.uint8)
-        return self._night.darken(lit) if self._night else lit
+        return self._night.darken(lit, view, station_m) if self._night else lit
 
     def _gather(self, first: int) -> tuple["_Paints", "_Faces"]:
         stretches = [self._stretch(first + ahead) for ahead in range(_STRETCHES_IN_VIEW)]

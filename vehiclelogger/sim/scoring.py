@@ -10,6 +10,7 @@ import av
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.video import from_rgb
 from vehiclelogger.sim.camera import Pinhole
+from vehiclelogger.sim.night import Light
 from vehiclelogger.sim.render import Renderer
 from vehiclelogger.sim.vehicle import Bicycle, CarState, Controls, pedals_for
 from vehiclelogger.sim.world import CRUISE_MPS, STEP_S, World
@@ -73,7 +74,7 @@ def closed_loop(
     rate_hz: float = 20,
     camera: Pinhole | None = None,
     delay_s: float = 0.0,
-    night: bool = False,
+    light: Light = "day",
 ) -> DrivingScore:
     """Score `steer`, which turns a time in nanoseconds and a picture into a steering-wheel angle, left positive.
 
@@ -84,7 +85,7 @@ def closed_loop(
     if not 0 < rate_hz <= 1 / STEP_S:
         raise FleetloopError(f"The simulator cannot take {rate_hz} pictures a second. Ask for up to {1 / STEP_S:.0f}.")
     world = World(seed, speed_mps=speed_mps, gusts=False)
-    renderer = Renderer(seed, world.road, camera or Pinhole(), night=night)
+    renderer = Renderer(seed, world.road, camera or Pinhole(), light=light)
     pictures, angle_rad = 0, 0.0
     on_the_way = deque([0.0] * round(delay_s / STEP_S))
 
