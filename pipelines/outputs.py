@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Literal
+from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
@@ -70,6 +71,14 @@ class Slice(_Measured):
     name: str
 
 
+class Moment(_Measured):
+    """A few seconds of the test driving, in run time."""
+
+    run: UUID
+    start_ns: int
+    end_ns: int
+
+
 class Check(_Measured):
     name: str
     outcome: Literal["passed", "failed", "not run"]
@@ -78,6 +87,8 @@ class Check(_Measured):
     required: bool = True
     """Whether the gate fails when this check cannot run."""
     slices: tuple[Slice, ...] = ()
+    worst: tuple[Moment, ...] = ()
+    """Where the model did worst, the worst first."""
 
 
 class GateReport(_Note):

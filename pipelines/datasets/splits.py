@@ -15,6 +15,8 @@ from vehiclelogger.errors import FleetloopError
 from vehiclelogger.units import NS_PER_S
 
 HoldOut = Literal["run", "day", "area"]
+Span = tuple[int, int]
+"""Run time from one nanosecond up to another."""
 
 SHARES: dict[Split, float] = {"train": 0.8, "validation": 0.1, "test": 0.1}
 GAP_NS = 3 * NS_PER_S
@@ -47,6 +49,8 @@ class Drive:
     """What an earlier assignment gave it."""
     visits: tuple[Visit, ...] = ()
     """Its day or its areas, in order. With none it cannot be shown to be new, so it trains."""
+    cuts: tuple[Span, ...] = ()
+    """Left out of this version. They have a split like the rest, but fill none."""
 
 
 Assignment = dict[UUID, tuple[Stretch, ...]]
@@ -90,6 +94,24 @@ def within(stretches: Sequence[Stretch], duration_ns: int) -> tuple[Stretch, ...
     )
 
 
+def without(stretches: Sequence[Stretch], cuts: Sequence[Span]) -> tuple[Stretch, ...]:
+    """What the cuts leave of the stretches."""
+    return tuple(
+        stretch.model_copy(update={"start_ns": start_ns, "end_ns": end_ns})
+        for stretch in stretches
+        for start_ns, end_ns in remainder((stretch.start_ns, stretch.end_ns), cuts)
+    )
+
+
+def remainder(span: Span, cuts: Sequence[Span]) -> list[Span]:
+    """What the cuts, which may overlap, leave of a span."""
+    (start_ns, end_ns), left = span, []
+    for cut_from_ns, cut_to_ns in sorted(cuts):
+        left.append((start_ns, min(cut_from_ns, end_ns)))
+        start_ns = max(start_ns, cut_to_ns)
+    return [part for part in (*left, (start_ns, end_ns)) if part[0] < part[1]]
+
+
 def _whole(split: Split) -> tuple[Stretch, ...]:
     return (Stretch(start_ns=0, end_ns=OPEN_END_NS, split=split),)
 
@@ -97,7 +119,7 @@ def _whole(split: Split) -> tuple[Stretch, ...]:
 def _held_ns(drives: Sequence[Drive], assigned: Assignment) -> dict[Split, int]:
     held = dict.fromkeys(SHARES, 0)
     for drive in drives:
-        for stretch in within(assigned.get(drive.id, ()), drive.duration_ns):
+        for stretch in without(within(assigned.get(drive.id, ()), drive.duration_ns), drive.cuts):
             held[stretch.split] += stretch.end_ns - stretch.start_ns
     return held
 
@@ -114,8 +136,8 @@ def _refuse_empty(drives: Sequence[Drive], assigned: Assignment, by: HoldOut) ->
             "area": "Accept a drive with GPS from another area, hold out by run",
         }[by]
         raise FleetloopError(
-            f"No driving is left for {' or '.join(empty)}: the accepted drives are pinned, already in another split "
-            f"or too short. {cure}, or pin a new one to {empty[0]}."
+            f"No driving is left for {' or '.join(empty)}: the accepted drives are pinned, already in another split, "
+            f"excluded or too short. {cure}, or pin a new one to {empty[0]}."
         )
 
 

@@ -21,6 +21,12 @@ class Stretch(Document):
     split: Split
 
 
+class TaggedRange(Document):
+    start_ns: int
+    end_ns: int
+    tag: Text
+
+
 class DatasetRun(Document):
     header: RunHeader
     """Holds the hash of every file, DBCs included, and the timing and calibration as they stood."""
@@ -28,6 +34,12 @@ class DatasetRun(Document):
     vehicle: Text = ""
     """The name of the car that uploaded it. Empty for a run that was imported."""
     tags: tuple[Text, ...] = ()
+    """Those of the whole run."""
+    tagged: tuple[TaggedRange, ...] = ()
+
+    def tags_between(self, start_ns: int, end_ns: int) -> list[str]:
+        touched = (part.tag for part in self.tagged if part.start_ns < end_ns and start_ns < part.end_ns)
+        return sorted({*self.tags, *touched})
 
 
 class StoredModel(Document):

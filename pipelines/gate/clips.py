@@ -93,7 +93,7 @@ def choose_clips(
         if not lack(manifest, [STEERING]) and manifest.vehicle.steering_unit == unit:
             for start_ns, end_ns in _cut(run, split, clip_s):
                 clip = Clip(run, start_ns, end_ns, fetch, rules)
-                kinds[clip.vehicle, *sorted(run.tags)].append(clip)
+                kinds[clip.vehicle, *run.tags_between(start_ns, end_ns)].append(clip)
     shuffle = random.Random(0).shuffle
     for clips in kinds.values():
         shuffle(clips)

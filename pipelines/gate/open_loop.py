@@ -9,8 +9,9 @@ from pipelines.gate.drivers import Model
 from pipelines.gate.findings import found, not_run
 from pipelines.gate.intervals import Estimate, figures, intervals, rms
 from pipelines.gate.watching import Followed
-from pipelines.outputs import Check, Slice, SliceKind
+from pipelines.outputs import Check, Moment, Slice, SliceKind
 from pipelines.params import EvaluateParams
+from vehiclelogger.units import NS_PER_S
 
 NAME = "open_loop"
 
@@ -18,6 +19,7 @@ Rows = NDArray[np.bool_]
 
 _TURNING = 0.1
 _SLOW_KMH, _FAST_KMH = 30, 70
+_MOMENTS, _MOMENT_NS = 6, 4 * NS_PER_S
 
 
 def check(model: Model, own: Followed, in_service: Followed | None, params: EvaluateParams) -> Check:
@@ -45,7 +47,29 @@ def check(model: Model, own: Followed, in_service: Followed | None, params: Eval
         for kind, name, rows in slices(own)
         for part, other in [measured(rows)]
     )
-    return found(NAME, passed, summary, ours, theirs).model_copy(update={"slices": parts})
+    worst = tuple(worst_moments(own, in_service))
+    return found(NAME, passed, summary, ours, theirs).model_copy(update={"slices": parts, "worst": worst})
+
+
+def worst_moments(own: Followed, in_service: Followed | None) -> Iterator[Moment]:
+    """The seconds around the largest errors. No two overlap."""
+    errors = np.abs(own.errors)
+    run_ids = [clip.run.header.manifest.id for clip in own.clips]
+    runs, unused = np.array([run_id.hex for run_id in run_ids])[own.clip_index], np.ones(len(errors), np.bool_)
+    for _ in range(_MOMENTS):
+        if not unused.any():
+            return
+        peak = np.argmax(np.where(unused, errors, -1))
+        index, time_ns = own.clip_index[peak], int(own.time_ns[peak])
+        apart_ns = np.where(runs == runs[peak], np.abs(own.time_ns - time_ns), np.inf)
+        unused &= apart_ns >= _MOMENT_NS
+        yield Moment(
+            run=run_ids[index],
+            start_ns=max(time_ns - _MOMENT_NS // 2, own.clips[index].start_ns),
+            end_ns=min(time_ns + _MOMENT_NS // 2, own.clips[index].end_ns),
+            figures={"error": errors[peak], "driver": own.driven[peak], "model": own.steered[peak]},
+            in_service={"model": in_service.steered[peak]} if in_service else {},
+        )
 
 
 def estimates(model: Model, followed: Followed, rows: Rows) -> dict[str, Estimate]:
@@ -67,6 +91,15 @@ def slices(followed: Followed) -> Iterator[tuple[SliceKind, str, Rows]]:
     ]
     for vehicle in sorted({clip.vehicle for clip in clips if clip.vehicle}):
         parts.append(("vehicle", vehicle, np.array([clip.vehicle == vehicle for clip in clips])[followed.clip_index]))
-    for tag in sorted({tag for clip in clips for tag in clip.run.tags}):
-        parts.append(("tag", tag, np.array([tag in clip.run.tags for clip in clips])[followed.clip_index]))
+    for tag in sorted({tag for clip in clips for tag in clip.run.tags_between(clip.start_ns, clip.end_ns)}):
+        parts.append(("tag", tag, _tagged(followed, tag)))
     return (part for part in parts if part[2].any())
+
+
+def _tagged(followed: Followed, tag: str) -> Rows:
+    rows: Rows = np.array([tag in clip.run.tags for clip in followed.clips])[followed.clip_index]
+    for index, clip in enumerate(followed.clips):
+        for part in (part for part in clip.run.tagged if part.tag == tag):
+            inside = (part.start_ns <= followed.time_ns) & (followed.time_ns < part.end_ns)
+            rows |= inside & (followed.clip_index == index)
+    return rows

@@ -68,17 +68,19 @@ class Followed:
     steered: Floats
     driven: Floats
     speed_mps: Floats
+    time_ns: Floats
 
     @classmethod
     def of(cls, followers: Sequence[Follower]) -> "Followed":
         clips = tuple(follower.clip for follower in followers)
         stretch_s = max(sum(clip.seconds for clip in clips) / _STRETCHES, _SHORTEST_STRETCH_S)
-        rows, first = [np.empty((5, 0))], 0
+        rows, first = [np.empty((6, 0))], 0
         for index, (clip, follower) in enumerate(zip(clips, followers, strict=True)):
             time_ns, count = np.fromiter(follower.steered, np.int64), max(round(clip.seconds / stretch_s), 1)
             stretch = first + np.floor((time_ns - clip.start_ns) / NS_PER_S / clip.seconds * count)
             steered, driven = list(follower.steered.values()), clip.steering(time_ns)
-            columns = np.array([np.full(len(time_ns), index), stretch, steered, driven, clip.speeds_mps(time_ns)])
+            numbers = np.full(len(time_ns), index)
+            columns = np.array([numbers, stretch, steered, driven, clip.speeds_mps(time_ns), time_ns])
             rows.append(columns[:, np.isfinite(driven)])
             first += count
         clip_index, stretch, *values = np.concatenate(rows, axis=1)

@@ -72,6 +72,9 @@ class Run(models.Model):
     duration_ns = models.BigIntegerField(default=0)
     started_at = models.DateTimeField(null=True, blank=True)
     capture_rule = models.CharField(max_length=200, blank=True, help_text="For a clip, the rule that cut it.")
+    cut_from = models.UUIDField(null=True, blank=True, db_index=True, help_text="For a clip, its source's id.")
+    start_ns = models.BigIntegerField(default=0, help_text="A clip holds run time from here up to `duration_ns`.")
+    can_teach = models.BooleanField(default=False, help_text="It has a camera and steering.")
 
     distance_m = models.FloatField(default=0, help_text="Of the signals that have arrived.")
     video_wanted_at = models.DateTimeField(null=True, blank=True, help_text="When someone asked the car for its video.")

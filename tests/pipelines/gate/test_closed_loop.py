@@ -105,6 +105,6 @@ def test_a_road_that_anyone_could_drive_is_no_result():
 def test_clearly_more_interventions_than_the_model_in_service_are_a_regression(interventions, outcome):
     own, straight, theirs = ([DrivingScore(600, count, 0.1, 1)] for count in (interventions, 100, 1))
     drive = verdict("simulator", "here", own, {"straight": straight}, theirs, 0.9)
-    same = Followed((), np.zeros(8, int), np.arange(8), np.ones(8), np.zeros(8), np.ones(8))
+    same = Followed((), np.zeros(8, int), np.arange(8), np.ones(8), np.zeros(8), np.ones(8), np.arange(8))
     assert drive.outcome == "passed"
     assert regression.check(same, same, [drive], Params.load().evaluate).outcome == outcome

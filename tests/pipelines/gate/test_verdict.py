@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pipelines.datasets.version import DatasetVersion, StoredModel
+from pipelines.datasets.version import DatasetVersion, StoredModel, TaggedRange
 from tests.support.bundles import make_bundle
 from tests.support.datasets import dataset_of
 from tests.support.gate import bar_follower, failed, judged, painted_run
@@ -12,6 +12,7 @@ from tests.support.runs import steering_at
 from vehiclelogger.driving.bundle import Output
 from vehiclelogger.driving.runtime import Pilot
 from vehiclelogger.runs.video import VideoDecoder
+from vehiclelogger.units import NS_PER_S
 
 SIZE = (96, 32)
 
@@ -37,6 +38,24 @@ def test_a_model_that_steers_like_the_driver_passes_for_shadow_mode_on_the_test_
     assert report.metrics["open_loop.frames"] == 120
     low, high = checks["open_loop"].intervals["rmse"]
     assert low < report.metrics["open_loop.rmse"] < high < 0.01 < 0.2 < report.metrics["open_loop.straight_rmse"]
+
+
+def test_a_tagged_range_is_a_slice_and_the_worst_moment_is_where_the_model_errs(tmp_path):
+    run = painted_run(tmp_path / "run", steering_at, steering=lambda s: steering_at(s) + 0.2 * (9 <= s < 10))
+    (listed,) = dataset_of(run, train=(0, 1), test=(4, 16)).runs
+    ranges = [TaggedRange(start_ns=9 * NS_PER_S, end_ns=10 * NS_PER_S, tag="swerve")]
+    ranges.append(TaggedRange(start_ns=0, end_ns=NS_PER_S, tag="only in training"))
+    dataset = DatasetVersion(name="tagged", runs=[listed.model_copy(update={"tags": ("dry",), "tagged": ranges})])
+    check = judged(bar_follower(), dataset, [run])[1]["open_loop"]
+
+    tags = {part.name: part.figures for part in check.slices if part.kind == "tag"}
+    assert {name: figures["frames"] for name, figures in tags.items()} == {"dry": 120, "swerve": 10}
+    assert tags["swerve"]["rmse"] == pytest.approx(0.2, abs=0.02)
+    worst, *others = check.worst
+    assert worst.run == run.manifest.id
+    assert worst.start_ns < 9 * NS_PER_S < 10 * NS_PER_S < worst.end_ns
+    assert worst.figures["error"] > 0.19 > 0.02 > max(other.figures["error"] for other in others)
+    assert all(other.end_ns <= worst.start_ns or worst.end_ns <= other.start_ns for other in others)
 
 
 @pytest.mark.parametrize("gain", [0, -1, 2.5])

@@ -48,6 +48,15 @@ class Migration(migrations.Migration):
                     "capture_rule",
                     models.CharField(blank=True, help_text="For a clip, the rule that cut it.", max_length=200),
                 ),
+                (
+                    "cut_from",
+                    models.UUIDField(blank=True, db_index=True, help_text="For a clip, its source's id.", null=True),
+                ),
+                (
+                    "start_ns",
+                    models.BigIntegerField(default=0, help_text="A clip holds run time from here up to `duration_ns`."),
+                ),
+                ("can_teach", models.BooleanField(default=False, help_text="It has a camera and steering.")),
                 ("distance_m", models.FloatField(default=0, help_text="Of the signals that have arrived.")),
                 (
                     "video_wanted_at",
