@@ -15,7 +15,7 @@ from vehiclelogger.errors import FleetloopError
 from vehiclelogger.units import NS_PER_S
 
 HoldOut = Literal["run", "day", "area"]
-Span = tuple[int, int]
+Interval = tuple[int, int]
 """Run time from one nanosecond up to another."""
 
 SHARES: dict[Split, float] = {"train": 0.8, "validation": 0.1, "test": 0.1}
@@ -49,7 +49,7 @@ class Drive:
     """What an earlier assignment gave it."""
     visits: tuple[Visit, ...] = ()
     """Its day or its areas, in order. With none it cannot be shown to be new, so it trains."""
-    cuts: tuple[Span, ...] = ()
+    cuts: tuple[Interval, ...] = ()
     """Left out of this version. They have a split like the rest, but fill none."""
 
 
@@ -94,7 +94,7 @@ def within(stretches: Sequence[Stretch], duration_ns: int) -> tuple[Stretch, ...
     )
 
 
-def without(stretches: Sequence[Stretch], cuts: Sequence[Span]) -> tuple[Stretch, ...]:
+def without(stretches: Sequence[Stretch], cuts: Sequence[Interval]) -> tuple[Stretch, ...]:
     """What the cuts leave of the stretches."""
     return tuple(
         stretch.model_copy(update={"start_ns": start_ns, "end_ns": end_ns})
@@ -103,7 +103,7 @@ def without(stretches: Sequence[Stretch], cuts: Sequence[Span]) -> tuple[Stretch
     )
 
 
-def remainder(span: Span, cuts: Sequence[Span]) -> list[Span]:
+def remainder(span: Interval, cuts: Sequence[Interval]) -> list[Interval]:
     """What the cuts, which may overlap, leave of a span."""
     (start_ns, end_ns), left = span, []
     for cut_from_ns, cut_to_ns in sorted(cuts):

@@ -13,17 +13,18 @@ IN_SERVICE = "in_service"
 Split = Literal["train", "validation", "test"]
 
 
-class Stretch(Document):
+class Span(Document):
     """Run time from `start_ns` up to but not including `end_ns`."""
 
     start_ns: int
     end_ns: int
+
+
+class Stretch(Span):
     split: Split
 
 
-class TaggedRange(Document):
-    start_ns: int
-    end_ns: int
+class TaggedRange(Span):
     tag: Text
 
 
@@ -36,6 +37,8 @@ class DatasetRun(Document):
     tags: tuple[Text, ...] = ()
     """Those of the whole run."""
     tagged: tuple[TaggedRange, ...] = ()
+    captured: tuple[Span, ...] = ()
+    """What capture rules cut from its drive. These frames weigh `train.clip_weight` times as much."""
 
     def tags_between(self, start_ns: int, end_ns: int) -> list[str]:
         touched = (part.tag for part in self.tagged if part.start_ns < end_ns and start_ns < part.end_ns)

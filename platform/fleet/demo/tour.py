@@ -14,6 +14,7 @@ from fleet.demo.trial import drive_unseen_roads
 from fleet.runs.models import Run
 from fleet.runs.services import review_runs
 from fleet.stack.running import Stack
+from fleet.training import datasets
 from fleet.training import services as training
 from fleet.training.models import Dataset, TrainedModel
 from fleet.vehicles.models import Vehicle
@@ -104,6 +105,6 @@ class Tour:
         return list(Run.objects.filter(pk__in=run_ids))
 
     def _small_dataset(self, run: Run) -> Dataset:
-        dataset = training.dataset_for(run=run)
-        training.configure_dataset(dataset=dataset, overrides=DEMO_OVERRIDES, trigger_minutes=_TEACHING_MINUTES)
+        dataset = datasets.dataset_for(run=run)
+        datasets.configure_dataset(dataset=dataset, overrides=DEMO_OVERRIDES, trigger_minutes=_TEACHING_MINUTES)
         return dataset

@@ -7,7 +7,7 @@ class TrainingConfig(AppConfig):
 
     def ready(self) -> None:
         from fleet.runs.signals import runs_accepted
-        from fleet.training import selection, services
+        from fleet.training import datasets, triggers
 
-        runs_accepted.connect(services.on_runs_accepted)
-        checks.register(selection.check_trigger)
+        runs_accepted.connect(datasets.on_runs_accepted)
+        checks.register(triggers.check_trigger)

@@ -14,14 +14,15 @@ from pydantic import BaseModel
 
 from fleet.faults import explain
 from fleet.storage import s3, store
-from fleet.training import jobs, registry, selection, tracks
+from fleet.training import composition, jobs, registry, tracks
 from fleet.training.lease import Lease, LeaseLostError
 from fleet.training.models import Job, TrainedModel, Version
 from fleet.training.progress import ProgressReader
+from fleet.training.signals import model_judged
 from fleet.training.versions import Submission, newest_commit, record
 from pipelines import outputs
 from pipelines.datasets.routes import RouteOverlap
-from pipelines.datasets.version import DatasetVersion, Stretch
+from pipelines.datasets.version import IN_SERVICE, DatasetVersion
 from pipelines.params import Params
 from pipelines.repository import Checkout, code_version, dvc
 from pipelines.store import StoreOutageError, is_outage, model_file_key
@@ -53,8 +54,9 @@ class Result(BaseModel):
     report: str
     compared_with_id: int | None
     route: RouteOverlap
+    judged_on_id: int
     trained_on_id: int | None
-    stretches: dict[str, tuple[Stretch, ...]]
+    started_from_id: int | None
 
 
 def run(job: Job) -> None:
@@ -78,9 +80,7 @@ def _train(lease: Lease) -> Result:
     submission = Submission.model_validate(job.submission) if job.submission else None
     lease.update(stage=job.stages[0], progress=0, failure="")
     params = Params.load(job.overrides)
-    version = selection.make_version(
-        job.dataset, selection.one_per_drive(job.runs.accepted().select_related("vehicle"))
-    )
+    version = composition.make_version(job.dataset, composition.teaching(job.runs.accepted()))
     with _scratch(job) as scratch:
         checkout = Checkout(scratch, store())
         checkout.open(newest_commit(job.dataset))
@@ -95,7 +95,7 @@ def _train(lease: Lease) -> Result:
             _follow(lease, checkout, process, tracker)
         lease.update(stage=Job.PUBLISHING, progress=0, seconds_left=None)
         with _dvc(lease, checkout, "push") as process:
-            result = _store(job, checkout, version, submission)
+            result = _store(job, checkout, version, params, submission)
             process.wait()
     lease.update(result=result.model_dump(mode="json"))
     return result
@@ -135,13 +135,18 @@ def _follow(lease: Lease, checkout: Checkout, process: subprocess.Popen[bytes], 
                 logger.warning("MLflow will be sent the metrics of %s later: %s", lease.job, error)
 
 
-def _store(job: Job, checkout: Checkout, version: DatasetVersion, submission: Submission | None) -> Result:
+def _store(
+    job: Job, checkout: Checkout, version: DatasetVersion, params: Params, submission: Submission | None
+) -> Result:
     bundle, code = checkout.folder / outputs.BUNDLE, code_version()
     report = outputs.GateReport.model_validate_json((checkout.folder / outputs.GATE_REPORT).read_bytes())
     key, sha256 = (submission.key, submission.sha256) if submission else _upload(bundle)
     deed = "Judge a submitted model for" if submission else "Train"
     commit = checkout.commit(f"{deed} {version.name} on {len(version.runs)} runs\n\nJob: {job.pk}\nCode: {code}")
-    trained_on = submission.claimed_version(job.dataset) if submission else record(job.dataset, checkout, commit)
+    judged_on = record(job.dataset, checkout, commit, version, params)
+    trained_on = submission.claimed_version(job.dataset) if submission else judged_on
+    own_start = job.dataset.model_in_service if params.train.start_from == IN_SERVICE else None
+    started_from = submission.claimed_start(job.dataset) if submission else own_start
     return Result(
         commit=commit,
         code_version=code,
@@ -152,8 +157,9 @@ def _store(job: Job, checkout: Checkout, version: DatasetVersion, submission: Su
         report=report.model_dump_json(),
         compared_with_id=version.in_service.version if version.in_service and report.in_service_sha256 else None,
         route=tracks.route_overlap(version),
+        judged_on_id=judged_on.pk,
         trained_on_id=trained_on.pk if trained_on else None,
-        stretches={str(run.header.manifest.id): run.stretches for run in version.runs},
+        started_from_id=started_from.pk if started_from else None,
     )
 
 
@@ -190,7 +196,7 @@ def _publish(lease: Lease, result: Result) -> None:
     with transaction.atomic():
         if not jobs.finish(job):
             raise LeaseLostError
-        TrainedModel.objects.create(
+        model = TrainedModel.objects.create(
             dataset=job.dataset,
             job=job,
             gate_passed=report.passed,
@@ -200,6 +206,7 @@ def _publish(lease: Lease, result: Result) -> None:
             mlflow_version=mlflow_version,
             **result.model_dump(mode="json"),
         )
+        model_judged.send(TrainedModel, model=model)
 
 
 @contextmanager

@@ -1,15 +1,18 @@
 """A job's changes of state. Each is a conditional UPDATE, timed by the database's clock, which all hosts share."""
 
-from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import Count, F, Q, QuerySet, Sum
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from fleet.accounts.models import User
-from fleet.training import selection
+from fleet.runs.models import Run
+from fleet.training import composition
 from fleet.training.models import Dataset, Job
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.units import NS_PER_S
 
 LEASE = timedelta(seconds=60)
 RESEND_AFTER = timedelta(seconds=60)
@@ -18,6 +21,7 @@ MAX_ATTEMPTS = 3
 LONGEST_WAIT = timedelta(minutes=10)
 MAX_OUTAGES = 150
 """About a day of them."""
+RECOUNT_AFTER = timedelta(seconds=60)
 
 
 def lock(dataset: Dataset) -> Dataset:
@@ -25,24 +29,42 @@ def lock(dataset: Dataset) -> Dataset:
     return Dataset.objects.select_for_update().get(pk=dataset.pk)
 
 
-def queue(dataset: Dataset, *, by: User | None = None, overrides: Sequence[str] = (), **fields: object) -> Job:
-    job = Job.objects.create(
-        dataset=dataset,
-        requested_by=by,
-        overrides=[*dataset.overrides, *overrides],
-        due_at=Now() + RESEND_AFTER,
-        **fields,
-    )
+def refuse_if_busy(dataset: Dataset) -> None:
+    if job := dataset.jobs.filter(state__in=Job.ACTIVE).first():
+        raise FleetloopError(f"{job} is {job.state} for {dataset}. Wait until it has ended, or cancel it.")
+
+
+def queue(dataset: Dataset, **fields: object) -> Job:
+    job = Job.objects.create(dataset=dataset, due_at=Now() + RESEND_AFTER, **{"overrides": dataset.overrides} | fields)
     _send(job.pk)
     return job
 
 
+def size_of(runs: QuerySet[Run]) -> tuple[int, int]:
+    """How many runs, and their length in nanoseconds."""
+    totals = runs.aggregate(count=Count("pk"), length_ns=Sum(F("duration_ns") - F("start_ns"), default=0))
+    return totals["count"], totals["length_ns"]
+
+
 @transaction.atomic
 def queue_if_due(dataset: Dataset) -> None:
-    dataset = lock(dataset)
-    busy = dataset.jobs.filter(state__in=Job.ACTIVE).exists()
-    if not busy and selection.new_minutes(dataset) >= selection.trigger_minutes(dataset):
-        queue(dataset, automatic=True)
+    """Count the dataset afresh, and start a job if its trigger says so. A trigger waits for a job that is under way."""
+    dataset, now = lock(dataset), timezone.now()
+    dataset.run_count, dataset.driving_ns = size_of(composition.teaching_runs(dataset))
+    dataset.new_ns, dataset.counted_at = composition.new_ns(dataset), now
+    if not dataset.jobs.filter(state__in=Job.ACTIVE).exists():
+        due = dataset.trigger == Dataset.Trigger.MINUTES and dataset.new_ns >= dataset.trains_after_s * NS_PER_S
+        if dataset.scheduled_at and dataset.scheduled_at <= now:
+            due, dataset.scheduled_at = dataset.new_ns > 0, dataset.next_scheduled(now)
+        if due:
+            queue(dataset, trigger=dataset.trigger)
+    dataset.save(update_fields=["run_count", "driving_ns", "new_ns", "counted_at", "scheduled_at"])
+
+
+def follow_triggers() -> None:
+    """For schedules, and for all that changes a dataset without an acceptance: tags, groups and rejections."""
+    for dataset in Dataset.objects.filter(Q(counted_at=None) | Q(counted_at__lte=timezone.now() - RECOUNT_AFTER)):
+        queue_if_due(dataset)
 
 
 @transaction.atomic
@@ -53,8 +75,18 @@ def claim(job_id: int) -> Job | None:
         return None
     job = Job.objects.select_related("dataset").get(pk=job_id)
     if job.attempt == 1:
-        job.runs.set(selection.teaching_runs(job.dataset))
+        _settle_runs(job)
     return job
+
+
+def _settle_runs(job: Job) -> None:
+    run_ids = list(composition.teaching_runs(job.dataset).values_list("pk", flat=True))
+    job.runs.add(*run_ids)
+    job.run_count = len(run_ids)
+    job.save(update_fields=["run_count"])
+    if not job.submission:
+        job.dataset.given.add(*run_ids)
+        Dataset.objects.filter(pk=job.dataset_id).update(new_ns=0)
 
 
 def fenced(job: Job) -> QuerySet[Job]:
@@ -68,15 +100,19 @@ def finish(job: Job, failure: str = "") -> bool:
     state = Job.State.FAILED if failure else Job.State.SUCCEEDED
     if not fenced(job).update(state=state, failure=failure, finished_at=Now(), seconds_left=None):
         return False
+    job.runs.clear()
     queue_if_due(job.dataset)
     return True
 
 
+@transaction.atomic
 def cancel(job: Job, by: User | None) -> bool:
     """This takes the lease away, which kills the stages. False if the job is over, or its model is already stored."""
     open_to_it = Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE, result__isnull=True)
     ended = {"failure": "", "finished_at": Now(), "seconds_left": None}
-    return bool(open_to_it.update(state=Job.State.CANCELLED, cancelled_by=by, **ended))
+    if won := bool(open_to_it.update(state=Job.State.CANCELLED, cancelled_by=by, **ended)):
+        job.runs.clear()
+    return won
 
 
 def retry_or_fail(job: Job, cause: str, *, outage: bool = False) -> bool:

@@ -1,31 +1,58 @@
+from datetime import datetime, time
+
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from fleet.training import triggers
+from fleet.training.selection import Selection
 from pipelines.datasets.routes import RouteOverlap
-from pipelines.datasets.splits import SHARES
-from pipelines.datasets.version import Split
+from pipelines.datasets.version import Split, StoredModel
 from pipelines.outputs import STAGES, GateReport
+from pipelines.params import Params
 
 
 class Dataset(models.Model):
-    """The accepted runs of one rig, and how to train on them."""
+    """A named selection of one rig's accepted runs, and how and when to train on them."""
 
     class HoldOut(models.TextChoices):
         RUN = "run"
         DAY = "day"
         AREA = "area"
 
+    class Trigger(models.TextChoices):
+        MINUTES = "minutes", "After enough new driving"
+        SCHEDULE = "schedule", "On a schedule"
+        MANUAL = "manual", "Only on request"
+
     name = models.SlugField(max_length=100, unique=True)
     rig = models.CharField(max_length=16, db_index=True)
     rig_label = models.TextField(blank=True)
     simulated = models.BooleanField(default=False)
+    is_default = models.BooleanField(default=False)
+    """It appeared by itself, with its rig's first accepted run."""
+    criteria = models.JSONField(default=dict, blank=True)
     overrides = models.JSONField(default=list, blank=True)
-    """Parameters that differ from the defaults, each as KEY=VALUE."""
-    trigger_minutes = models.FloatField(null=True, blank=True)
-    """How much newly accepted driving starts a job. None follows the platform's setting."""
+    """Parameters that differ from the defaults, each as KEY=VALUE. The recipe is one of them."""
     hold_out = models.CharField(max_length=8, choices=HoldOut, default=HoldOut.RUN)
     """What the test split keeps apart from training, for drives whose split is not yet fixed."""
+
+    trigger = models.CharField(max_length=8, choices=Trigger, default=Trigger.MINUTES)
+    trigger_minutes = models.FloatField(null=True, blank=True)
+    """How much newly accepted driving starts a job. None follows the platform's setting."""
+    schedule_days = models.JSONField(default=list, blank=True)
+    """Monday is 0. Empty stands for every day."""
+    schedule_time = models.TimeField(default=time(2))
+    scheduled_at = models.DateTimeField(null=True, blank=True)
+    given = models.ManyToManyField("runs.Run", related_name="+")
+    """The runs that one of its trainings has had, which are therefore not new."""
+
+    # Counted at each acceptance and by a timer, so that a list need not count.
+    run_count = models.PositiveIntegerField(default=0)
+    driving_ns = models.BigIntegerField(default=0)
+    new_ns = models.BigIntegerField(default=0)
+    counted_at = models.DateTimeField(null=True, blank=True)
+
     model_in_service = models.ForeignKey(
         "TrainedModel", null=True, blank=True, on_delete=models.PROTECT, related_name="+"
     )
@@ -35,25 +62,84 @@ class Dataset(models.Model):
 
     class Meta:
         ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(fields=["rig"], condition=models.Q(is_default=True), name="one_default_a_rig")
+        ]
 
     def __str__(self) -> str:
         return self.name
 
+    def get_absolute_url(self) -> str:
+        return f"/datasets/{self.pk}/"
+
+    @property
+    def selection(self) -> Selection:
+        return Selection.model_validate(self.criteria)
+
+    @property
+    def recipe(self) -> str:
+        return Params.load(self.overrides).recipe
+
+    @property
+    def trains_after_s(self) -> float:
+        return 60 * (triggers.platform_minutes() if self.trigger_minutes is None else self.trigger_minutes)
+
+    @property
+    def schedule(self) -> str:
+        days = ", ".join(triggers.WEEKDAYS[day] for day in self.schedule_days)
+        return f"Every {days or 'day'} at {self.schedule_time:%H:%M} UTC"
+
+    def next_scheduled(self, after: datetime) -> datetime | None:
+        scheduled = self.trigger == self.Trigger.SCHEDULE
+        return triggers.next_time(self.schedule_days, self.schedule_time, after) if scheduled else None
+
 
 class Version(models.Model):
-    """A `dataset.json` that was trained on or pulled. A bundle names it by its hash."""
+    """A commit that was trained on, judged on or pulled."""
 
     dataset = models.ForeignKey(Dataset, on_delete=models.PROTECT, related_name="versions")
-    sha256 = models.CharField(max_length=64)
     commit = models.CharField(max_length=40)
-    """The first that held it."""
+    sha256 = models.CharField(max_length=64)
+    """Of its `dataset.json`, by which a bundle names it."""
+    params = models.JSONField(default=dict, blank=True)
+    run_count = models.PositiveIntegerField(default=0)
+    train_ns = models.BigIntegerField(default=0)
+    validation_ns = models.BigIntegerField(default=0)
+    test_ns = models.BigIntegerField(default=0)
+    held_erased = models.BooleanField(default=False)
+    """One of its runs has been erased, so it cannot be rebuilt."""
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["dataset", "sha256"], name="one_version_a_hash")]
+        ordering = ["-pk"]
+        constraints = [models.UniqueConstraint(fields=["dataset", "commit"], name="one_version_a_commit")]
 
     def __str__(self) -> str:
         return self.commit[:12]
+
+    def get_absolute_url(self) -> str:
+        return reverse("training:version", args=[self.pk])
+
+    @property
+    def split_durations_ns(self) -> dict[Split, int]:
+        return {"train": self.train_ns, "validation": self.validation_ns, "test": self.test_ns}
+
+
+class VersionStretch(models.Model):
+    """A range of a run that a version holds."""
+
+    version = models.ForeignKey(Version, on_delete=models.CASCADE, related_name="stretches", db_index=False)
+    run_id = models.UUIDField(db_index=True)
+    """No foreign key: that a version held a run stays true when the run is erased."""
+    start_ns = models.BigIntegerField()
+    end_ns = models.BigIntegerField()
+    split = models.CharField(max_length=10)
+
+    class Meta:
+        indexes = [models.Index(fields=["version", "run_id"])]
+
+    def __str__(self) -> str:
+        return f"{self.split} of {self.run_id}"
 
 
 class Job(models.Model):
@@ -72,7 +158,7 @@ class Job(models.Model):
 
     dataset = models.ForeignKey(Dataset, on_delete=models.PROTECT, related_name="jobs")
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED, db_index=True)
-    automatic = models.BooleanField(default=False)
+    trigger = models.CharField(max_length=8, choices=Dataset.Trigger, default=Dataset.Trigger.MANUAL)
     requested_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, null=True, blank=True, on_delete=models.PROTECT, related_name="+"
     )
@@ -83,6 +169,8 @@ class Job(models.Model):
         settings.AUTH_USER_MODEL, null=True, blank=True, on_delete=models.PROTECT, related_name="+"
     )
     runs = models.ManyToManyField("runs.Run", related_name="jobs")
+    """Kept only until the job ends. After that its version says what it had."""
+    run_count = models.PositiveIntegerField(default=0)
 
     attempt = models.PositiveIntegerField(default=0)
     """The fence: a worker may write only while this is still the number that it claimed."""
@@ -127,6 +215,10 @@ class Job(models.Model):
         return self.state in self.ACTIVE
 
     @property
+    def can_retry(self) -> bool:
+        return self.state in (self.State.FAILED, self.State.CANCELLED)
+
+    @property
     def stages(self) -> list[str]:
         return [*(STAGES[-1:] if self.submission else STAGES), self.PUBLISHING]
 
@@ -160,13 +252,16 @@ class TrainedModel(models.Model):
     route = models.JSONField(null=True, blank=True)
 
     commit = models.CharField(max_length=40, blank=True)
-    """The dataset version that it was judged on."""
+    """That of the version that it was judged on."""
+    judged_on = models.ForeignKey(Version, null=True, blank=True, on_delete=models.PROTECT, related_name="judged")
     submitted = models.BooleanField(default=False)
-    trained_on = models.ForeignKey(Version, null=True, blank=True, on_delete=models.PROTECT, related_name="+")
+    trained_on = models.ForeignKey(Version, null=True, blank=True, on_delete=models.PROTECT, related_name="trained")
     """For a submitted model this is the bundle's own word, and None if it names no version of the dataset."""
     code_version = models.CharField(max_length=100, blank=True)
-    stretches = models.JSONField(default=dict, blank=True)
-    """Each run's stretches, by run id."""
+    started_from = models.ForeignKey("self", null=True, blank=True, on_delete=models.PROTECT, related_name="fine_tuned")
+    """The model whose weights its training began with."""
+    saw_erased = models.BooleanField(default=False)
+    """Its dataset version, or that of a model that it started from, held a run that has been erased."""
     mlflow_run = models.CharField(max_length=32, blank=True)
     mlflow_version = models.CharField(max_length=16, blank=True)
 
@@ -174,6 +269,8 @@ class TrainedModel(models.Model):
     decided_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, null=True, blank=True, on_delete=models.PROTECT, related_name="+"
     )
+    approved_by_policy = models.BooleanField(default=False)
+    """Approved for shadow mode only, and by no person. One may still confirm or reject it."""
     decided_at = models.DateTimeField(null=True, blank=True)
     reason = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
@@ -197,6 +294,19 @@ class TrainedModel(models.Model):
         return bool(self.dataset.model_in_service_id == self.pk)
 
     @property
+    def awaits_person(self) -> bool:
+        return bool(self.decision == self.Decision.UNDECIDED or self.approved_by_policy)
+
+    @property
+    def stored(self) -> StoredModel:
+        return StoredModel(
+            version=self.pk,
+            bundle_key=self.bundle_key,
+            bundle_sha256=self.bundle_sha256,
+            weights_sha256=self.weights_sha256 or None,
+        )
+
+    @property
     def gate(self) -> GateReport:
         return GateReport.model_validate_json(self.report)
 
@@ -213,11 +323,3 @@ class TrainedModel(models.Model):
             "Trained elsewhere on unknown data: its bundle names no version of this dataset. "
             "If it has seen the test driving, the gate's figures flatter it."
         )
-
-    @property
-    def split_durations_ns(self) -> dict[Split, int]:
-        durations_ns = dict.fromkeys(SHARES, 0)
-        for stretches in self.stretches.values():
-            for stretch in stretches:
-                durations_ns[stretch["split"]] += stretch["end_ns"] - stretch["start_ns"]
-        return durations_ns

@@ -1,144 +1,86 @@
-"""Which runs a dataset holds, how much of their driving is new, and how they are split."""
+"""Which runs a dataset holds. All of it is decided in the database, from columns."""
 
-import math
-import os
-from collections.abc import Iterable, Sequence
-from typing import cast
+from datetime import UTC, date, datetime, time
+from typing import TYPE_CHECKING, Annotated
+from uuid import UUID
 
-from django.core import checks
-from django.db import transaction
-from django.db.models import Max, OuterRef, QuerySet, Subquery
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
+from pydantic import BaseModel, ConfigDict, Field
 
-from fleet.runs.models import Drive, Run
-from fleet.training import tracks
-from fleet.training.models import Dataset
-from pipelines.datasets import splits
-from pipelines.datasets.version import IN_SERVICE, DatasetRun, DatasetVersion, Split, StoredModel, Stretch
-from pipelines.params import Params
+from fleet.review.models import Annotation
+from fleet.runs.models import Run
+from fleet.texts import clean_name
+from fleet.vehicles.models import Group, Vehicle
 from vehiclelogger.errors import FleetloopError
-from vehiclelogger.units import NS_PER_S
 
-TRIGGER_VARIABLE = "FLEETLOOP_TRAIN_AFTER_MINUTES"
-DEFAULT_TRIGGER_MINUTES = 30
+if TYPE_CHECKING:
+    from fleet.training.models import Dataset
 
-
-def can_teach(run: Run) -> bool:
-    manifest = run.header.manifest
-    return any(file.camera for file in manifest.files) and bool(manifest.stream_counts().get("steering"))
+MAX_TAGS = 50
+MAX_VEHICLES = 10_000
 
 
-def accepted_runs(dataset: Dataset) -> QuerySet[Run]:
-    return Run.objects.accepted().filter(rig=dataset.rig)
+class Selection(BaseModel):
+    """Narrows a rig's accepted runs. It holds ids, so a group that is deleted selects nothing, and not every car."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    vehicles: tuple[UUID, ...] = Field((), description="With no vehicle and no group: every car, and imported runs.")
+    groups: tuple[Annotated[int, Field(gt=0, lt=2**63)], ...] = Field((), description="Their cars, as they stand.")
+    with_tags: tuple[str, ...] = Field((), description="Only driving that has all of these.")
+    without_tags: tuple[str, ...] = Field((), description="No driving that has any of these.")
+    since: date | None = Field(None, description="The first day, in UTC. With a date, runs that have none stay out.")
+    until: date | None = Field(None, description="The last day.")
 
 
-def one_per_drive(runs: Iterable[Run]) -> list[Run]:
-    """Of the copies of a drive that have a camera and steering, the longest; of equals, the first to arrive."""
-    ranked = sorted(filter(can_teach, runs), key=lambda run: (run.duration_ns, -run.created_at.timestamp()))
-    return sorted({run.drive_id: run for run in ranked}.values(), key=lambda run: (run.created_at, run.pk))
+def checked(selection: Selection) -> Selection:
+    """The selection with its tags spelt as they are kept."""
+    with_tags, without_tags = _tags(selection.with_tags), _tags(selection.without_tags)
+    if both := set(with_tags) & set(without_tags):
+        raise FleetloopError(f"The tag {min(both)!r} is both required and left out. Take it off one list.")
+    if selection.since and selection.until and selection.since > selection.until:
+        raise FleetloopError("The first day is after the last. Swap them.")
+    for model, ids in ((Vehicle, set(selection.vehicles)), (Group, set(selection.groups))):
+        if len(ids) > MAX_VEHICLES or model._default_manager.filter(pk__in=ids).count() < len(ids):
+            raise FleetloopError(f"A {model._meta.verbose_name} of the selection does not exist. Choose again.")
+    return selection.model_copy(update={"with_tags": with_tags, "without_tags": without_tags})
 
 
-def teaching_runs(dataset: Dataset) -> list[Run]:
-    return one_per_drive(accepted_runs(dataset).select_related("vehicle"))
+def _tags(typed: tuple[str, ...]) -> tuple[str, ...]:
+    if len(typed) > MAX_TAGS:
+        raise FleetloopError(f"A selection requires, and leaves out, at most {MAX_TAGS} tags. Name fewer.")
+    return tuple(sorted({clean_name(tag, "A tag").lower() for tag in typed}))
 
 
-def new_minutes(dataset: Dataset) -> float:
-    """Accepted driving that no training of the dataset has been given, whether that succeeded or not."""
-    trainings = dataset.jobs.filter(submission__isnull=True)
-    given = Run.objects.filter(drive=OuterRef("drive"), jobs__in=trainings).order_by().values("drive")
-    given_ns = Coalesce(Subquery(given.annotate(longest=Max("duration_ns")).values("longest")), 0)
-    runs = accepted_runs(dataset).annotate(given_ns=given_ns).filter(duration_ns__gt=given_ns)
-    already_ns = {run.pk: run.given_ns for run in runs}
-    return float(sum(run.duration_ns - already_ns[run.pk] for run in one_per_drive(runs))) / (60 * NS_PER_S)
+def selected_runs(dataset: "Dataset") -> QuerySet[Run]:
+    """The accepted runs and clips with a camera and steering that fit the selection, at least in part."""
+    selection = dataset.selection
+    runs = Run.objects.accepted().filter(rig=dataset.rig, can_teach=True)
+    if selection.vehicles or selection.groups:
+        cars = Vehicle.objects.filter(Q(pk__in=selection.vehicles) | Q(group__in=selection.groups))
+        runs = runs.filter(vehicle__in=cars)
+    if selection.since:
+        runs = runs.filter(started_at__gte=datetime.combine(selection.since, time.min, UTC))
+    if selection.until:
+        runs = runs.filter(started_at__lte=datetime.combine(selection.until, time.max, UTC))
+
+    marks = drive_marks()
+    touching = marks.filter(Q(from_ns=None) | Q(from_ns__lt=OuterRef("duration_ns"), to_ns__gt=OuterRef("start_ns")))
+    for tag in selection.with_tags:
+        runs = runs.filter(Exists(touching.filter(kind=Annotation.Kind.TAG, text=tag, drive_id=OuterRef("drive"))))
+    unwanted = Q(kind=Annotation.Kind.EXCLUSION) | Q(kind=Annotation.Kind.TAG, text__in=selection.without_tags)
+    covering = Q(from_ns=None) | Q(from_ns__lte=OuterRef("start_ns"), to_ns__gte=OuterRef("duration_ns"))
+    return runs.exclude(Exists(marks.filter(unwanted, covering, drive_id=OuterRef("drive"))))
 
 
-def trigger_minutes(dataset: Dataset) -> float:
-    return _platform_trigger() if dataset.trigger_minutes is None else dataset.trigger_minutes
+def drive_marks() -> QuerySet[Annotation]:
+    """Annotations as they bear on a whole drive: with `drive_id`, and `from_ns` and `to_ns`, None for all of it."""
 
+    def edge(own: str, clips: str) -> Coalesce:
+        # What is said of the whole of a clip holds for that part of the drive alone.
+        return Coalesce(own, Case(When(run__cut_from__isnull=False, then=clips)))
 
-def parse_minutes(value: str | float, name: str) -> float:
-    try:
-        minutes = float(value)
-    except ValueError:
-        minutes = math.nan
-    if not 0 < minutes < math.inf:
-        raise FleetloopError(f"{name} is {value!r}. Give a number of minutes above zero, such as 30.")
-    return minutes
-
-
-def check_trigger(**kwargs: object) -> list[checks.CheckMessage]:
-    """Refuse a bad setting at start-up, and not when a run is accepted."""
-    try:
-        _platform_trigger()
-    except FleetloopError as error:
-        return [checks.Error(str(error))]
-    return []
-
-
-def _platform_trigger() -> float:
-    return parse_minutes(os.environ.get(TRIGGER_VARIABLE) or DEFAULT_TRIGGER_MINUTES, TRIGGER_VARIABLE)
-
-
-def plan_splits(dataset: Dataset, runs: Sequence[Run]) -> splits.Assignment:
-    """Work out the stretches of the runs' drives. Raises if a split would stay empty."""
-    if not runs:
-        raise FleetloopError("The dataset has no accepted run with a camera and steering. Accept one first.")
-    by_drive, hold_out = {run.drive_id: run for run in runs}, cast(splits.HoldOut, dataset.hold_out)
-    drives = Drive.objects.filter(pk__in=by_drive)
-    return splits.assign(
-        [
-            splits.Drive(
-                id=drive.pk,
-                duration_ns=by_drive[drive.pk].duration_ns,
-                pinned=cast(Split, drive.pinned_split) or None,
-                fixed=None if drive.stretches is None else tuple(map(Stretch.model_validate, drive.stretches)),
-                visits=tracks.visits(by_drive[drive.pk], hold_out),
-            )
-            for drive in drives
-        ],
-        hold_out,
+    return Annotation.objects.annotate(
+        drive_id=F("run__drive"), from_ns=edge("start_ns", "run__start_ns"), to_ns=edge("end_ns", "run__duration_ns")
     )
-
-
-@transaction.atomic
-def make_version(dataset: Dataset, runs: Sequence[Run]) -> DatasetVersion:
-    """Fix the split of each drive that has none yet, for good, and list what a training may see."""
-    unfixed = Drive.objects.filter(pk__in=[run.drive_id for run in runs], stretches__isnull=True)
-    locked = list(unfixed.select_for_update().order_by("pk"))
-    assignment = plan_splits(dataset, runs)
-    for drive in locked:
-        drive.stretches = [stretch.model_dump() for stretch in assignment[drive.pk]]
-        drive.save(update_fields=["stretches"])
-    held = [(run, splits.within(assignment[run.drive_id], run.duration_ns)) for run in runs]
-    return DatasetVersion(
-        name=dataset.name,
-        runs=tuple(_listed(run, stretches) for run, stretches in held if stretches),
-        in_service=_in_service(dataset),
-    )
-
-
-def _listed(run: Run, stretches: tuple[Stretch, ...]) -> DatasetRun:
-    return DatasetRun(header=run.header, stretches=stretches, vehicle=run.vehicle.name if run.vehicle else "")
-
-
-def _in_service(dataset: Dataset) -> StoredModel | None:
-    if model := dataset.model_in_service:
-        return StoredModel(
-            version=model.pk,
-            bundle_key=model.bundle_key,
-            bundle_sha256=model.bundle_sha256,
-            weights_sha256=model.weights_sha256 or None,
-        )
-    return None
-
-
-def checked_params(dataset: Dataset, overrides: Sequence[str]) -> Params:
-    """A version may start only from weights that it names by their hash, and that every host can fetch."""
-    from pipelines.datasets.files import weights_of  # It loads the video libraries, which most commands do without.
-
-    params = Params.load(overrides)
-    if params.train.start_from == IN_SERVICE:
-        weights_of(_in_service(dataset))
-    elif params.train.start_from:
-        raise FleetloopError(f"A dataset version cannot start from a file. Set train.start_from={IN_SERVICE}.")
-    return params

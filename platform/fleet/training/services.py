@@ -1,76 +1,20 @@
-"""What people do: set up a dataset, ask for a training, and decide on a model."""
+"""What people do: ask for a training, stop or repeat one, and decide on a model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
-from django.utils.text import slugify
 
+from fleet.accounts import audit
 from fleet.accounts.access import require
 from fleet.accounts.models import Role, User
-from fleet.runs.models import Run
-from fleet.training import jobs, selection
+from fleet.texts import clean_prose
+from fleet.training import composition, jobs
 from fleet.training.models import Dataset, Job, TrainedModel
-from fleet.training.signals import model_approved
-from pipelines.datasets.splits import HoldOut
+from fleet.training.parameters import checked_params
+from fleet.training.signals import model_approved, model_rejected
 from vehiclelogger.errors import FleetloopError
-
-MAX_REASON_LENGTH = 2000
-DEFAULT_TRIGGER = "default"
-
-
-def dataset_for(*, run: Run) -> Dataset:
-    """The dataset of the run's rig, made if there is none."""
-    if dataset := Dataset.objects.filter(rig=run.rig).order_by("pk").first():
-        return dataset
-    # Two first runs that race would choose the same name, and names are unique.
-    name = f"{slugify(run.rig_label)[:60].strip('-')}-{run.rig[:6]}"
-    facts = {"rig_label": run.rig_label, "simulated": run.simulated}
-    return Dataset.objects.get_or_create(name=name, rig=run.rig, defaults=facts)[0]
-
-
-def find_dataset(name: str) -> Dataset:
-    """By its name or the start of it."""
-    datasets = list(Dataset.objects.all())
-    if not datasets:
-        raise FleetloopError("There is no dataset yet. Accept a run that has a camera and steering first.")
-    name = name.lower()
-    found = [each for each in datasets if each.name == name] or [e for e in datasets if e.name.startswith(name)]
-    if len(found) == 1:
-        return found[0]
-    cause = "There are several datasets" if found else f"There is no dataset called {name!r}"
-    raise FleetloopError(f"{cause}. Name one of: {', '.join(each.name for each in found or datasets)}.")
-
-
-@transaction.atomic
-def configure_dataset(
-    *,
-    dataset: Dataset,
-    overrides: Sequence[str] | None = None,
-    trigger_minutes: float | str | None = None,
-    hold_out: HoldOut | None = None,
-) -> None:
-    """Replace whichever are given. Jobs that exist keep their parameters, and splits that are fixed stay."""
-    if overrides is not None:
-        selection.checked_params(dataset, overrides)
-        dataset.overrides = list(overrides)
-        dataset.save(update_fields=["overrides"])
-    if hold_out is not None:
-        dataset.hold_out = hold_out
-        dataset.save(update_fields=["hold_out"])
-    if trigger_minutes is not None:
-        own = str(trigger_minutes).lower() != DEFAULT_TRIGGER
-        dataset.trigger_minutes = selection.parse_minutes(trigger_minutes, "The trigger") if own else None
-        dataset.save(update_fields=["trigger_minutes"])
-        jobs.queue_if_due(dataset)
-
-
-def on_runs_accepted(*, runs: Iterable[Run], **kwargs: object) -> None:
-    by_rig = {run.rig: run for run in runs if selection.can_teach(run)}
-    for run in by_rig.values():
-        dataset_for(run=run)
-    for dataset in Dataset.objects.filter(rig__in=by_rig):
-        jobs.queue_if_due(dataset)
 
 
 @transaction.atomic
@@ -78,13 +22,32 @@ def start_training(*, dataset: Dataset, by: User | None, overrides: Sequence[str
     """The dataset's unfinished job, and whether this call made it. `by` is None on the command line."""
     require(by, Role.REVIEWER)
     dataset = jobs.lock(dataset)
-    selection.checked_params(dataset, [*dataset.overrides, *overrides])
+    checked_params(dataset, [*dataset.overrides, *overrides], by)
     if job := dataset.jobs.filter(state__in=Job.ACTIVE).first():
         return job, False
-    selection.plan_splits(dataset, selection.teaching_runs(dataset))
-    return jobs.queue(dataset, by=by, overrides=overrides), True
+    return _queue(dataset, by, overrides=[*dataset.overrides, *overrides]), True
 
 
+@transaction.atomic
+def retry_job(*, job: Job, by: User | None) -> Job:
+    """A new job with the parameters or the bundle of one that left no model, on the dataset as it now stands."""
+    require(by, Role.REVIEWER)
+    dataset = jobs.lock(job.dataset)
+    if not job.can_retry:
+        raise FleetloopError(f"{job} neither failed nor was cancelled, so there is nothing to retry.")
+    jobs.refuse_if_busy(dataset)
+    checked_params(dataset, job.overrides)
+    return _queue(dataset, by, overrides=job.overrides, submission=job.submission)
+
+
+def _queue(dataset: Dataset, by: User | None, **fields: object) -> Job:
+    composition.plan_splits(dataset, composition.teaching_runs(dataset))
+    job = jobs.queue(dataset, requested_by=by, **fields)
+    audit.record(by, "started", job, detail=f"For {dataset}.")
+    return job
+
+
+@transaction.atomic
 def cancel_job(*, job: Job, by: User | None) -> None:
     """Whoever may start a training may stop one."""
     from fleet.training.tasks import close_run  # The tasks load all that a worker needs.
@@ -96,6 +59,7 @@ def cancel_job(*, job: Job, by: User | None) -> None:
         raise FleetloopError(f"{job} has finished training and is being published. Reject its model instead.")
     if not won:
         raise FleetloopError(f"{job} is already over ({job.state}), so there is nothing to cancel.")
+    audit.record(by, "cancelled", job)
     if job.mlflow_run:
         transaction.on_commit(lambda: close_run.delay(job.pk), robust=True)
 
@@ -107,29 +71,33 @@ def find_model(version: int) -> TrainedModel:
 
 
 @transaction.atomic
-def approve_model(*, model: TrainedModel, by: User, reason: str = "") -> None:
-    """Put a model that passed the gate in service."""
+def approve_model(*, model: TrainedModel, by: User | None, reason: str = "") -> None:
+    """Let a model that passed the gate be rolled out. `by` is None for an admin's policy: for shadow mode only."""
     _decide(model, TrainedModel.Decision.APPROVED, by, reason)
     model.dataset.model_in_service = model
     model.dataset.save(update_fields=["model_in_service"])
     model_approved.send(TrainedModel, model=model, by=by)
 
 
+@transaction.atomic
 def reject_model(*, model: TrainedModel, by: User, reason: str = "") -> None:
     _decide(model, TrainedModel.Decision.REJECTED, by, reason)
+    model_rejected.send(TrainedModel, model=model, by=by)
 
 
-def _decide(model: TrainedModel, decision: TrainedModel.Decision, by: User, reason: str) -> None:
+def _decide(model: TrainedModel, decision: TrainedModel.Decision, by: User | None, reason: str) -> None:
     require(by, Role.APPROVER)
-    if len(reason) > MAX_REASON_LENGTH or "\0" in reason:
-        raise FleetloopError(f"The reason cannot be kept. Write at most {MAX_REASON_LENGTH} characters of plain text.")
-    open_to_it = TrainedModel.objects.filter(pk=model.pk, decision=TrainedModel.Decision.UNDECIDED)
+    reason, undecided = clean_prose(reason, "The reason"), Q(decision=TrainedModel.Decision.UNDECIDED)
+    open_to_it = TrainedModel.objects.filter(undecided | Q(approved_by_policy=True) if by else undecided, pk=model.pk)
     if decision == TrainedModel.Decision.APPROVED:
         open_to_it = open_to_it.filter(gate_passed=True)
-    won = open_to_it.update(decision=decision, decided_by=by, decided_at=timezone.now(), reason=reason.strip())
+    won = open_to_it.update(
+        decision=decision, decided_by=by, approved_by_policy=by is None, decided_at=timezone.now(), reason=reason
+    )
     model.refresh_from_db()
     if won:
-        return
-    if model.decision != TrainedModel.Decision.UNDECIDED:
+        audit.record(by, decision.value if by else "approved for shadow mode", model, detail=reason)
+    elif model.decision != TrainedModel.Decision.UNDECIDED:
         raise FleetloopError(f"{model} is already {model.decision}, and that is final. Train another to replace it.")
-    raise FleetloopError(f"{model} failed the gate, so it cannot be approved. Accept more driving and train again.")
+    else:
+        raise FleetloopError(f"{model} failed the gate, so it cannot be approved. Accept more driving and train again.")

@@ -19,6 +19,7 @@ def close_run(job_id: int) -> None:
 def tend_jobs() -> None:
     expired = jobs.take_back_expired()
     jobs.resend_overdue()
+    jobs.follow_triggers()
     for job in expired:
         registry.close_abandoned_run(job)
     registry.follow_approvals()

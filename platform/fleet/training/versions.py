@@ -1,18 +1,22 @@
 """Dataset versions that leave the platform, and the models that come back."""
 
+import re
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from django.db import transaction
 
 from fleet.storage import s3, store
-from fleet.training import jobs, selection
-from fleet.training.models import Dataset, Job, Version
+from fleet.training import composition, jobs
+from fleet.training.models import Dataset, Job, TrainedModel, Version, VersionStretch
+from fleet.training.parameters import checked_params
 from pipelines.datasets.files import PULLED_FOLDERS, FromStore
 from pipelines.datasets.spec import forward_camera
-from pipelines.datasets.version import DATASET_FILE
+from pipelines.datasets.version import DATASET_FILE, DatasetVersion
+from pipelines.params import Params
 from pipelines.progress import Report
 from pipelines.repository import Checkout, code_version
 from pipelines.store import model_file_key
@@ -32,32 +36,55 @@ class Submission(Document):
     """The bundle's own word."""
 
     def claimed_version(self, dataset: Dataset) -> Version | None:
-        return dataset.versions.filter(sha256=self.lineage.get("dataset_sha256", "")).first()
+        return dataset.versions.filter(sha256=self.lineage.get("dataset_sha256", "")).last()
+
+    def claimed_start(self, dataset: Dataset) -> TrainedModel | None:
+        named = re.fullmatch("model ([0-9]{1,9})", self.lineage.get("started_from", ""))
+        return dataset.trained_models.filter(pk=named[1]).first() if named else None
 
 
 def newest_commit(dataset: Dataset) -> str | None:
     return dataset.trained_models.values_list("commit", flat=True).first()
 
 
-def record(dataset: Dataset, checkout: Checkout, commit: str) -> Version:
-    sha256 = sha256_of(checkout.folder / DATASET_FILE)
-    return dataset.versions.get_or_create(sha256=sha256, defaults={"commit": commit})[0]
+@transaction.atomic
+def record(dataset: Dataset, checkout: Checkout, commit: str, version: DatasetVersion, params: Params) -> Version:
+    """Keep a commit's contents in rows, so that lineage is a query."""
+    held = [(run.header.manifest.id, stretch) for run in version.runs for stretch in run.stretches]
+    durations_ns: Counter[str] = Counter()
+    for _, stretch in held:
+        durations_ns[f"{stretch.split}_ns"] += stretch.end_ns - stretch.start_ns
+    facts = {
+        "sha256": sha256_of(checkout.folder / DATASET_FILE),
+        "params": params.flat(),
+        "run_count": len(version.runs),
+    }
+    recorded, made = dataset.versions.get_or_create(commit=commit, defaults={**facts, **durations_ns})
+    if made:
+        rows = (
+            VersionStretch(
+                version=recorded, run_id=run_id, start_ns=part.start_ns, end_ns=part.end_ns, split=part.split
+            )
+            for run_id, part in held
+        )
+        VersionStretch.objects.bulk_create(rows, batch_size=5000)
+    return recorded
 
 
 def pull(*, dataset: Dataset, out: Path, overrides: Sequence[str], report: Report) -> Version:
     """Make a version of the dataset as it stands, and lay it out with its runs. Asking again resumes."""
-    params = selection.checked_params(dataset, [*dataset.overrides, *overrides])
+    params = checked_params(dataset, [*dataset.overrides, *overrides])
     if out.exists() and not (out.is_dir() and {path.name for path in out.iterdir()} <= set(PULLED_FOLDERS)):
         raise FleetloopError(f"{out} is already there. Give --out a new or empty folder.")
     make_folder(out)
-    version = selection.make_version(dataset, selection.teaching_runs(dataset))
+    version = composition.make_version(dataset, composition.teaching_runs(dataset))
     FromStore(out).pull(version, report)
     with tempfile.TemporaryDirectory() as scratch:
         checkout = Checkout(Path(scratch), store())
         checkout.open(newest_commit(dataset))
         checkout.write(version, params)
         commit = checkout.commit(f"Pull {version.name} with {len(version.runs)} runs\n\nCode: {code_version()}")
-        recorded = record(dataset, checkout, commit)
+        recorded = record(dataset, checkout, commit, version, params)
         shutil.copytree(checkout.folder, out, dirs_exist_ok=True)
     return recorded
 
@@ -68,23 +95,16 @@ def submit(*, dataset: Dataset, path: Path) -> Job:
 
     bundle = Bundle.open(path)
     Pilot(bundle).verify()
-    runs = selection.teaching_runs(dataset)
-    selection.plan_splits(dataset, runs)
+    runs = composition.teaching_runs(dataset)
+    composition.plan_splits(dataset, runs)
     _check_fit(bundle.manifest, runs[0].header.manifest, dataset)
-    _refuse_if_busy(dataset)
+    jobs.refuse_if_busy(dataset)
     sha256 = sha256_of(path)
     submission = Submission(key=model_file_key(sha256, ".bundle"), sha256=sha256, lineage=bundle.manifest.lineage)
     s3().upload_file(str(path), store().bucket, submission.key)
     with transaction.atomic():
-        _refuse_if_busy(dataset := jobs.lock(dataset))
+        jobs.refuse_if_busy(dataset := jobs.lock(dataset))
         return jobs.queue(dataset, submission=submission.model_dump())
-
-
-def _refuse_if_busy(dataset: Dataset) -> None:
-    if job := dataset.jobs.filter(state__in=Job.ACTIVE).first():
-        raise FleetloopError(
-            f"{job} is {job.state} for {dataset}. Submit when it has ended, or stop it: fleetloop cancel {job.pk}"
-        )
 
 
 def _check_fit(model: BundleManifest, run: Manifest, dataset: Dataset) -> None:

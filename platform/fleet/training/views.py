@@ -12,8 +12,8 @@ from fleet.accounts.models import Role, User
 from fleet.faults import explain
 from fleet.runs.models import Run
 from fleet.storage import s3, store
-from fleet.training import report, selection, services
-from fleet.training.models import Dataset, Job, TrainedModel
+from fleet.training import report, services
+from fleet.training.models import Dataset, Job, TrainedModel, VersionStretch
 from pipelines.repository import history_key
 from vehiclelogger.errors import FleetloopError
 
@@ -27,14 +27,14 @@ def job_list(request: HttpRequest) -> HttpResponse:
     datasets = [
         {
             "dataset": dataset,
-            "new_s": selection.new_minutes(dataset) * 60,
-            "trigger_s": selection.trigger_minutes(dataset) * 60,
+            "new_s": dataset.new_ns / 1e9,
+            "trigger_s": dataset.trains_after_s,
             "job": active.get(dataset.pk),
         }
         for dataset in Dataset.objects.all()
     ]
     jobs = Job.objects.select_related("dataset", "requested_by", "model")
-    jobs = jobs.defer("log", "curve", "result", "model__stretches")
+    jobs = jobs.defer("log", "curve", "result")
     page = Paginator(jobs, PAGE_SIZE).get_page(request.GET.get("page"))
     return render(request, "training/jobs.html", {"datasets": datasets, "page": page, "active": sorted(active)})
 
@@ -76,7 +76,7 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
 @needs(Role.REVIEWER)
 @require_GET
 def model_list(request: HttpRequest) -> HttpResponse:
-    models = TrainedModel.objects.select_related("dataset", "decided_by").defer("stretches")
+    models = TrainedModel.objects.select_related("dataset", "decided_by")
     page = Paginator(models, PAGE_SIZE).get_page(request.GET.get("page"))
     return render(request, "training/models.html", {"page": page})
 
@@ -85,7 +85,11 @@ def model_list(request: HttpRequest) -> HttpResponse:
 @require_GET
 def model_detail(request: HttpRequest, pk: int) -> HttpResponse:
     model = get_object_or_404(TrainedModel.objects.select_related("dataset", "decided_by"), pk=pk)
-    runs = Run.objects.filter(pk__in=model.stretches).select_related("vehicle").defer("header_json")
+    runs = (
+        Run.objects.filter(pk__in=VersionStretch.objects.filter(version=model.judged_on).values("run_id"))
+        .select_related("vehicle")
+        .defer("header_json")
+    )
     page = Paginator(runs, PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
         "model": model,
@@ -95,8 +99,8 @@ def model_detail(request: HttpRequest, pk: int) -> HttpResponse:
         ],
         "shadow_only": report.SHADOW_ONLY,
         "page": page,
-        "sources": [(run, model.stretches[str(run.pk)]) for run in page],
-        "max_reason_length": services.MAX_REASON_LENGTH,
+        "sources": [(run, VersionStretch.objects.filter(version=model.judged_on, run_id=run.pk)) for run in page],
+        "max_reason_length": 2000,
     }
     return render(request, "training/model.html", context)
 

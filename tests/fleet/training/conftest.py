@@ -8,12 +8,11 @@ import yaml
 from django.utils import timezone
 
 from fleet.accounts.models import User
-from fleet.runs.models import Drive, Run
-from fleet.runs.rigs import rig_key, rig_label
+from fleet.runs.declaring import declare_run
+from fleet.runs.models import Run
 from fleet.runs.services import review_runs
-from fleet.training import services as training
-from fleet.training import tasks
-from fleet.training.models import Job, TrainedModel
+from fleet.training import datasets, tasks
+from fleet.training.models import Job, TrainedModel, Version
 from pipelines import outputs
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import Camera, Manifest, SealedFile, Vehicle
@@ -36,26 +35,18 @@ def add_run(db):
     # MLflow outlives a test's database, so each test's datasets need names of their own.
     vehicle = Vehicle(model=f"Car {uuid4().hex[:6]}")
 
-    def add_run(minutes=1, *, header=None, streams=("steering",), **facts):
+    def add_run(minutes=1, *, header=None, streams=("steering",), car=None, start_s=0, **facts):
         tracks = {"signals": dict.fromkeys(streams, 100), "camera-front": {}}
-        end_ns = round(minutes * 60 * NS_PER_S)
+        span = {"start_ns": start_s * NS_PER_S, "end_ns": round((start_s + minutes * 60) * NS_PER_S)}
         files = [
-            SealedFile(path=f"segments/00000/{track}.mcap", sha256="0" * 64, size=1, end_ns=end_ns, streams=counts)
+            SealedFile(path=f"segments/00000/{track}.mcap", sha256="0" * 64, size=1, streams=counts, **span)
             for track, counts in tracks.items()
         ]
         manifest = Manifest(vehicle=vehicle, cameras={"front": Camera(width=96, height=64)}, files=files, **facts)
         header = header or RunHeader(manifest=manifest, timing=Timing(origin_ns=0))
-        return Run.objects.create(
-            id=header.manifest.id,
-            drive=Drive.objects.get_or_create(id=header.manifest.drive_id)[0],
-            header_json=header.model_dump(mode="json"),
-            name=header.manifest.name,
-            rig=rig_key(header.manifest),
-            rig_label=rig_label(header.manifest),
-            simulated=header.manifest.simulated,
-            duration_ns=header.duration_ns,
-            state=Run.State.READY,
-        )
+        declare_run(header=header, vehicle=car)
+        Run.objects.filter(pk=header.manifest.id).update(state=Run.State.READY)
+        return Run.objects.get(pk=header.manifest.id)
 
     return add_run
 
@@ -72,7 +63,7 @@ def accept(add_run):
 
 @pytest.fixture
 def dataset(accept):
-    return training.dataset_for(run=accept(2, name="Coast road"))
+    return datasets.dataset_for(run=accept(2, name="Coast road"))
 
 
 @pytest.fixture
@@ -86,6 +77,9 @@ def add_model(dataset):
         check = outputs.Check(name="beats_straight", outcome="passed" if passed else "failed", summary="It <b>steers.")
         report = outputs.GateReport(checks=(check, *checks))
         sha256 = hashlib.sha256(content).hexdigest()
+        version = Version.objects.create(dataset=dataset, commit=uuid4().hex.ljust(40, "c"), test_ns=10**10)
+        for run in Run.objects.all():
+            version.stretches.create(run_id=run.pk, start_ns=0, end_ns=10**10, split="test")
         return TrainedModel.objects.create(
             dataset=dataset,
             job=Job.objects.create(dataset=dataset, state=Job.State.SUCCEEDED, due_at=timezone.now()),
@@ -95,9 +89,8 @@ def add_model(dataset):
             gate_passed=passed,
             shadow_only=report.shadow_only,
             report=report.model_dump_json(),
-            commit="c" * 40,
-            stretches={str(run.pk): [{"start_ns": 0, "end_ns": 10**10, "split": "test"}] for run in Run.objects.all()},
-            **fields,
+            commit=version.commit,
+            **{"judged_on": version, "trained_on": version} | fields,
         )
 
     return add_model

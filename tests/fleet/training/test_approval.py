@@ -1,9 +1,10 @@
 import pytest
 from django.db import connection
 
+from fleet.accounts import audit
 from fleet.training import services
 from fleet.training.models import Dataset, TrainedModel
-from fleet.training.signals import model_approved
+from fleet.training.signals import model_approved, model_rejected
 from vehiclelogger.errors import FleetloopError
 
 
@@ -36,6 +37,33 @@ def test_of_two_people_who_loaded_the_page_the_first_decides(add_model, approver
     with pytest.raises(FleetloopError, match="already rejected"):
         services.approve_model(model=mine, by=approver)
     assert Dataset.objects.get().model_in_service is None
+
+
+@pytest.mark.parametrize(
+    ("decide", "signal", "decision"),
+    [(services.approve_model, model_approved, "approved"), (services.reject_model, model_rejected, "rejected")],
+)
+def test_a_person_confirms_or_rejects_what_a_policy_approved_and_a_policy_overrules_nobody(
+    add_model, approver, decide, signal, decision
+):
+    services.approve_model(model=(model := add_model()), by=None, reason="The policy")
+    assert (model.decision, model.approved_by_policy, model.awaits_person) == ("approved", True, True)
+
+    heard = []
+
+    def hear(by, **kwargs):
+        heard.append(by)
+
+    signal.connect(hear)
+    try:
+        decide(model=model, by=approver)
+    finally:
+        signal.disconnect(hear)
+    assert heard == [model.decided_by] == [approver]
+    assert (model.decision, model.approved_by_policy) == (decision, False)
+    assert [entry.action for entry in audit.history(model)] == [decision, "approved for shadow mode"]
+    with pytest.raises(FleetloopError, match=f"already {decision}"):
+        services.approve_model(model=model, by=None)
 
 
 def test_a_receiver_that_fails_undoes_the_approval(add_model, approver):

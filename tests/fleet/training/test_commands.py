@@ -4,7 +4,7 @@ import pytest
 from django.core.management import call_command
 
 from fleet.accounts.models import User
-from fleet.training import jobs, report, services
+from fleet.training import datasets, jobs, report, services
 from fleet.training.models import Dataset, Job, TrainedModel
 from vehiclelogger.errors import FleetloopError
 
@@ -39,7 +39,7 @@ def test_train_fails_with_the_jobs_cause(dataset, meanwhile):
 
 
 def test_overrides_hold_for_one_job_and_outrank_the_datasets(dataset):
-    services.configure_dataset(dataset=dataset, overrides=["train.epochs=9"])
+    datasets.configure_dataset(dataset=dataset, overrides=["train.epochs=9"])
     call_command("train", "CAR", "--set", "train.epochs=1", "train.seed=2", "--set", "train.mirror=no", "--no-wait")
     assert Job.objects.get().overrides == ["train.epochs=9", "train.epochs=1", "train.seed=2", "train.mirror=no"]
     assert Job.objects.get().dataset.overrides == ["train.epochs=9"]
@@ -113,7 +113,7 @@ def test_a_datasets_settings_change_one_by_one_and_a_bad_one_changes_none(datase
     call_command("dataset", "set", "--unset", "train.seed", "--train-after", "default")
     assert settings() == (["train.epochs=4"], None, "area")
     call_command("dataset", "list")
-    assert " ".join(capsys.readouterr().out.split()).endswith(f"{dataset} 1 2 min 30 min area - - train.epochs=4")
+    assert " ".join(capsys.readouterr().out.split()).endswith(f"{dataset} 1 2 min after 30 min area - - train.epochs=4")
 
 
 def test_models_are_listed_newest_first(add_model, capsys):

@@ -12,7 +12,7 @@ from celery import Celery
 from django.core.management import call_command
 from django.db import connection
 
-from fleet.training import attempt, selection, services, tasks
+from fleet.training import attempt, composition, datasets, services, tasks
 from fleet.training.models import Dataset, Job, TrainedModel, Version
 from pipelines.repository import Checkout, dvc
 from pipelines.stages import run_stage
@@ -38,7 +38,7 @@ def stored(backends, accept, tmp_path):
     for file in run.files():
         key = run_file_key(run.manifest.id, file.sha256)
         backends.store.client().upload_file(str(run.locate(file)), backends.store.bucket, key)
-    return services.dataset_for(run=accept(header=run.header))
+    return datasets.dataset_for(run=accept(header=run.header))
 
 
 @contextmanager
@@ -74,7 +74,7 @@ def test_a_worker_with_another_home_trains_and_a_third_host_rebuilds_the_same_by
     )
     model, run = job.model, mlflow.get_run(job.mlflow_run)
     assert model.gate.checks[0].outcome == "passed"
-    assert all(model.split_durations_ns.values())
+    assert all(model.trained_on.split_durations_ns.values())
     assert (run.info.status, run.data.params["train.epochs"]) == ("FINISHED", "2")
     assert (run.data.tags["dataset_commit"], run.data.tags["code_version"]) == (model.commit, model.code_version)
     assert {f"gate.{name}": value for name, value in model.gate.metrics.items()}.items() <= run.data.metrics.items()
@@ -114,7 +114,7 @@ def test_a_pulled_version_trains_with_no_store_and_comes_back_through_the_gate(s
     tags = mlflow.get_model_version(stored.name, model.mlflow_version).tags
     assert (tags["submitted"], tags["trained_on"], tags["dataset_commit"]) == ("true", pulled, model.commit)
     assert "train.epochs" not in mlflow.get_run(model.mlflow_run).data.params
-    assert selection.new_minutes(stored) > 0
+    assert composition.new_ns(stored) > 0
 
 
 def test_a_version_starts_from_the_weights_that_were_in_service_when_it_was_made(backends, stored, tmp_path):

@@ -12,7 +12,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
-from fleet.training import attempt, jobs, lease, services, tasks
+from fleet.training import attempt, datasets, jobs, lease, services, tasks
 from fleet.training.models import Dataset, Job, TrainedModel
 from pipelines.repository import Checkout
 from tests.support.waiting import wait_for
@@ -53,7 +53,7 @@ def is_dead(pid):
 
 
 def test_two_trainings_at_once_each_delivered_twice_register_one_model_each(control, accept, approver, mlflow):
-    both = [start(services.dataset_for(run=accept(simulated=simulated))) for simulated in (False, True)]
+    both = [start(datasets.dataset_for(run=accept(simulated=simulated))) for simulated in (False, True)]
     (control / "hold").touch()
     with ThreadPoolExecutor(4) as pool:
         deliveries = [pool.submit(deliver, job) for job in both * 2]

@@ -8,7 +8,7 @@ from fleet.training.models import Job, TrainedModel
 from tests.support.browser import log_in
 
 
-def test_an_outsider_sees_nothing_and_a_viewer_changes_nothing(client, add_model, viewer):
+def test_an_outsider_sees_nothing_and_a_viewer_changes_nothing(client, add_model, driver):
     model = add_model()
     pages = [reverse("training:jobs"), reverse("training:models"), model.job.get_absolute_url()]
     pages.append(model.get_absolute_url())
@@ -20,16 +20,14 @@ def test_an_outsider_sees_nothing_and_a_viewer_changes_nothing(client, add_model
     refused = [*map(client.get, pages + downloads), *map(client.post, actions)]
     assert all(response.url.startswith(reverse("accounts:login")) for response in refused)
 
-    client.force_login(viewer)
+    client.force_login(driver)
     assert [client.post(url).status_code for url in actions] == [403] * 4
-    for url in pages:
-        assert not any(action in client.get(url).text for action in actions)
     assert (TrainedModel.objects.get().decision, Job.objects.count()) == ("undecided", 1)
 
 
 @pytest.mark.parametrize(("name", "words"), [("jobs", "No datasets yet"), ("models", "No models yet")])
-def test_an_empty_page_says_so(name, words, client, viewer):
-    client.force_login(viewer)
+def test_an_empty_page_says_so(name, words, client, reviewer):
+    client.force_login(reviewer)
     assert words in client.get(reverse(f"training:{name}")).text
 
 
@@ -42,9 +40,9 @@ def test_a_model_that_failed_the_gate_is_not_offered_for_approval_and_cannot_be_
     assert approve not in text
 
 
-def test_a_models_page_sets_it_beside_the_model_in_service_and_says_what_is_unknown(client, compared_model, viewer):
-    TrainedModel.objects.update(submitted=True)
-    client.force_login(viewer)
+def test_a_models_page_sets_it_beside_the_model_in_service_and_says_what_is_unknown(client, compared_model, reviewer):
+    TrainedModel.objects.update(submitted=True, trained_on=None)
+    client.force_login(reviewer)
     text = " ".join(strip_tags(client.get(compared_model.get_absolute_url()).text.replace("><", "> <")).split())
     for words in ("rmse 0.0512 (0.04 to 0.06) 0.08", "Vehicle: &lt;u&gt;van 0.07 0.09", "seen 25% of the test route"):
         assert words in text
@@ -60,10 +58,10 @@ def test_the_button_says_why_a_dataset_cannot_train(client, accept, approver):
     assert "No driving is left for train" in client.post(url, follow=True).text
 
 
-def test_the_bundle_downloads_and_a_missing_object_is_explained(client, add_model, viewer, services):
+def test_the_bundle_downloads_and_a_missing_object_is_explained(client, add_model, reviewer, services):
     model = add_model(content=b"weights")
     services.store.client().put_object(Bucket=services.store.bucket, Key=model.bundle_key, Body=b"weights")
-    client.force_login(viewer)
+    client.force_login(reviewer)
     assert client.get(reverse("training:bundle", args=[model.pk])).getvalue() == b"weights"
     assert "NoSuchKey" in client.get(reverse("training:history", args=[model.pk]), follow=True).text
 

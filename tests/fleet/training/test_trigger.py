@@ -8,20 +8,24 @@ from django.utils import timezone
 from fleet.runs.models import Drive, Run
 from fleet.runs.previews import Anchor, Preview, Trace
 from fleet.runs.services import review_runs
-from fleet.training import jobs, selection, services, tasks, tracks
+from fleet.training import composition, datasets, jobs, services, tasks, tracks
 from fleet.training.models import Dataset, Job
 from vehiclelogger.errors import FleetloopError
 
 
+def new_minutes(dataset):
+    return composition.new_ns(dataset) / 60e9
+
+
 def test_a_rigs_first_accepted_run_makes_its_dataset_and_simulated_runs_get_another(accept):
     accept(1), accept(2), accept(4, simulated=True)
-    assert {each.simulated: selection.new_minutes(each) for each in Dataset.objects.all()} == {False: 3, True: 4}
+    assert {each.simulated: new_minutes(each) for each in Dataset.objects.all()} == {False: 3, True: 4}
 
 
 def test_a_run_without_steering_makes_no_dataset_and_counts_for_nothing(accept):
     accept(60, streams=["speed"])
     assert not Dataset.objects.exists()
-    assert selection.new_minutes(services.dataset_for(run=accept(1))) == 1
+    assert new_minutes(datasets.dataset_for(run=accept(1))) == 1
 
 
 def test_thirty_accepted_minutes_start_one_job(accept, add_run, sent, django_capture_on_commit_callbacks):
@@ -29,14 +33,14 @@ def test_thirty_accepted_minutes_start_one_job(accept, add_run, sent, django_cap
     assert not Job.objects.exists()
     with django_capture_on_commit_callbacks(execute=True):
         accept(1), accept(40)
-    assert sent == [Job.objects.get(automatic=True).pk]
+    assert sent == [Job.objects.get(trigger="minutes").pk]
 
 
 def test_the_environment_sets_the_trigger_and_a_dataset_overrides_it(accept, monkeypatch):
     monkeypatch.setenv("FLEETLOOP_TRAIN_AFTER_MINUTES", "5")
-    dataset = services.dataset_for(run=accept(2))
-    assert selection.trigger_minutes(dataset) == 5
-    services.configure_dataset(dataset=dataset, overrides=["train.epochs=2"], trigger_minutes=1.5)
+    dataset = datasets.dataset_for(run=accept(2))
+    assert dataset.trains_after_s == 300
+    datasets.configure_dataset(dataset=dataset, overrides=["train.epochs=2"], trigger_minutes=1.5)
     assert Job.objects.get().overrides == ["train.epochs=2"]
 
 
@@ -49,7 +53,7 @@ def test_a_bad_trigger_is_refused_at_start_up(value, monkeypatch):
 
 def test_a_bad_override_is_refused_and_not_kept(dataset):
     with pytest.raises(FleetloopError, match="no parameter"):
-        services.configure_dataset(dataset=dataset, overrides=["train.epoks=2"])
+        datasets.configure_dataset(dataset=dataset, overrides=["train.epoks=2"])
     assert Dataset.objects.get().overrides == []
 
 
@@ -57,12 +61,12 @@ def test_copies_of_a_drive_count_once_before_and_after_training(accept):
     first = accept(20)
     accept(20, drive_id=first.drive_id)
     dataset = Dataset.objects.get()
-    assert selection.new_minutes(dataset) == 20
+    assert new_minutes(dataset) == 20
 
     job = jobs.claim(services.start_training(dataset=dataset, by=None)[0].pk)
     assert list(job.runs.all()) == [first]
     accept(21, drive_id=first.drive_id)
-    assert selection.new_minutes(dataset) == 1
+    assert new_minutes(dataset) == 1
 
 
 def test_driving_accepted_during_a_job_starts_the_next_when_it_ends(accept):
@@ -90,7 +94,7 @@ def test_a_failed_job_does_not_restart_until_there_is_enough_new_driving(accept)
 def test_a_version_fixes_splits_for_good_and_drops_rejected_runs(accept):
     def splits_by_run():
         dataset = Dataset.objects.get()
-        version = selection.make_version(dataset, selection.one_per_drive(selection.accepted_runs(dataset)))
+        version = composition.make_version(dataset, composition.teaching_runs(dataset))
         return {run.header.manifest.id: run.stretches for run in version.runs}
 
     road, pinned = accept(3), accept(1, split="test")
@@ -111,21 +115,21 @@ def drive_north(run, start_deg):
     columns = [[start_deg + offset_ms * 2e-7 for offset_ms in offsets_ms], [11.0] * len(offsets_ms)]
     anchor = Anchor(clock="gnss", arrival_ns=0, stamp_ns=0)
     preview = Preview(traces=[Trace(stream="gps", anchor=anchor, offsets_ms=offsets_ms, columns=columns)])
-    run.files.create(path=run.header.manifest.files[0].path, size=1, preview=preview.model_dump())
+    run.files.filter(path=run.header.manifest.files[0].path).update(preview=preview.model_dump())
 
 
 @pytest.mark.parametrize(("hold_out", "least", "most"), [("run", 0.99, 1), ("area", 0, 0.02)])
 def test_a_daily_route_is_all_seen_unless_an_area_is_held_out(accept, hold_out, least, most):
     for _ in range(3):
         drive_north(accept(8, streams=["steering", "gps"]), 48)
-    services.configure_dataset(dataset=(dataset := Dataset.objects.get()), hold_out=hold_out)
-    route = tracks.route_overlap(selection.make_version(dataset, selection.teaching_runs(dataset)))
+    datasets.configure_dataset(dataset=(dataset := Dataset.objects.get()), hold_out=hold_out)
+    route = tracks.route_overlap(composition.make_version(dataset, composition.teaching_runs(dataset)))
     assert least <= route.seen_m / route.test_m <= most
 
 
 def test_holding_out_by_day_keeps_a_days_drives_together(accept):
     for day in (1, 1, 1, 2, 2):
         Run.objects.filter(pk=accept().pk).update(started_at=datetime(2026, 5, day, tzinfo=UTC))
-    services.configure_dataset(dataset=(dataset := Dataset.objects.get()), hold_out="day")
-    selection.make_version(dataset, selection.teaching_runs(dataset))
+    datasets.configure_dataset(dataset=(dataset := Dataset.objects.get()), hold_out="day")
+    composition.make_version(dataset, composition.teaching_runs(dataset))
     assert [run.drive.split for run in Run.objects.filter(started_at__day=2)] == ["test", "test"]

@@ -1,3 +1,5 @@
+import datetime
+
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
@@ -20,15 +22,37 @@ class Migration(migrations.Migration):
                 ("rig", models.CharField(db_index=True, max_length=16)),
                 ("rig_label", models.TextField(blank=True)),
                 ("simulated", models.BooleanField(default=False)),
+                ("is_default", models.BooleanField(default=False)),
+                ("criteria", models.JSONField(blank=True, default=dict)),
                 ("overrides", models.JSONField(blank=True, default=list)),
-                ("trigger_minutes", models.FloatField(blank=True, null=True)),
                 (
                     "hold_out",
                     models.CharField(
                         choices=[("run", "Run"), ("day", "Day"), ("area", "Area")], default="run", max_length=8
                     ),
                 ),
+                (
+                    "trigger",
+                    models.CharField(
+                        choices=[
+                            ("minutes", "After enough new driving"),
+                            ("schedule", "On a schedule"),
+                            ("manual", "Only on request"),
+                        ],
+                        default="minutes",
+                        max_length=8,
+                    ),
+                ),
+                ("trigger_minutes", models.FloatField(blank=True, null=True)),
+                ("schedule_days", models.JSONField(blank=True, default=list)),
+                ("schedule_time", models.TimeField(default=datetime.time(2, 0))),
+                ("scheduled_at", models.DateTimeField(blank=True, null=True)),
+                ("run_count", models.PositiveIntegerField(default=0)),
+                ("driving_ns", models.BigIntegerField(default=0)),
+                ("new_ns", models.BigIntegerField(default=0)),
+                ("counted_at", models.DateTimeField(blank=True, null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("given", models.ManyToManyField(related_name="+", to="runs.run")),
             ],
             options={
                 "ordering": ["name"],
@@ -53,9 +77,21 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
-                ("automatic", models.BooleanField(default=False)),
+                (
+                    "trigger",
+                    models.CharField(
+                        choices=[
+                            ("minutes", "After enough new driving"),
+                            ("schedule", "On a schedule"),
+                            ("manual", "Only on request"),
+                        ],
+                        default="manual",
+                        max_length=8,
+                    ),
+                ),
                 ("overrides", models.JSONField(blank=True, default=list)),
                 ("submission", models.JSONField(blank=True, null=True)),
+                ("run_count", models.PositiveIntegerField(default=0)),
                 ("attempt", models.PositiveIntegerField(default=0)),
                 ("outages", models.PositiveIntegerField(default=0)),
                 ("due_at", models.DateTimeField()),
@@ -117,7 +153,7 @@ class Migration(migrations.Migration):
                 ("commit", models.CharField(blank=True, max_length=40)),
                 ("submitted", models.BooleanField(default=False)),
                 ("code_version", models.CharField(blank=True, max_length=100)),
-                ("stretches", models.JSONField(blank=True, default=dict)),
+                ("saw_erased", models.BooleanField(default=False)),
                 ("mlflow_run", models.CharField(blank=True, max_length=32)),
                 ("mlflow_version", models.CharField(blank=True, max_length=16)),
                 (
@@ -128,6 +164,7 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
+                ("approved_by_policy", models.BooleanField(default=False)),
                 ("decided_at", models.DateTimeField(blank=True, null=True)),
                 ("reason", models.TextField(blank=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
@@ -169,6 +206,16 @@ class Migration(migrations.Migration):
                         to="training.job",
                     ),
                 ),
+                (
+                    "started_from",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="fine_tuned",
+                        to="training.trainedmodel",
+                    ),
+                ),
             ],
             options={
                 "ordering": ["-pk"],
@@ -200,8 +247,14 @@ class Migration(migrations.Migration):
             name="Version",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("sha256", models.CharField(max_length=64)),
                 ("commit", models.CharField(max_length=40)),
+                ("sha256", models.CharField(max_length=64)),
+                ("params", models.JSONField(blank=True, default=dict)),
+                ("run_count", models.PositiveIntegerField(default=0)),
+                ("train_ns", models.BigIntegerField(default=0)),
+                ("validation_ns", models.BigIntegerField(default=0)),
+                ("test_ns", models.BigIntegerField(default=0)),
+                ("held_erased", models.BooleanField(default=False)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "dataset",
@@ -210,6 +263,20 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "ordering": ["-pk"],
+            },
+        ),
+        migrations.AddField(
+            model_name="trainedmodel",
+            name="judged_on",
+            field=models.ForeignKey(
+                blank=True,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="judged",
+                to="training.version",
+            ),
         ),
         migrations.AddField(
             model_name="trainedmodel",
@@ -218,9 +285,28 @@ class Migration(migrations.Migration):
                 blank=True,
                 null=True,
                 on_delete=django.db.models.deletion.PROTECT,
-                related_name="+",
+                related_name="trained",
                 to="training.version",
             ),
+        ),
+        migrations.CreateModel(
+            name="VersionStretch",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("run_id", models.UUIDField(db_index=True)),
+                ("start_ns", models.BigIntegerField()),
+                ("end_ns", models.BigIntegerField()),
+                ("split", models.CharField(max_length=10)),
+                (
+                    "version",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="stretches",
+                        to="training.version",
+                    ),
+                ),
+            ],
         ),
         migrations.AddConstraint(
             model_name="job",
@@ -229,8 +315,14 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
+            model_name="dataset",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("is_default", True)), fields=("rig",), name="one_default_a_rig"
+            ),
+        ),
+        migrations.AddConstraint(
             model_name="version",
-            constraint=models.UniqueConstraint(fields=("dataset", "sha256"), name="one_version_a_hash"),
+            constraint=models.UniqueConstraint(fields=("dataset", "commit"), name="one_version_a_commit"),
         ),
         migrations.AddConstraint(
             model_name="trainedmodel",
@@ -240,5 +332,9 @@ class Migration(migrations.Migration):
                 ),
                 name="approved_passed_the_gate",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="versionstretch",
+            index=models.Index(fields=["version", "run_id"], name="training_ve_version_b01440_idx"),
         ),
     ]

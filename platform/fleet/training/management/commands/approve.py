@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 
 from django.core.management.base import BaseCommand
+from django.db.models import Q
 
 from fleet.accounts.models import Role, User
 from fleet.training import report, services
@@ -9,7 +10,7 @@ from vehiclelogger.errors import FleetloopError
 
 
 class Command(BaseCommand):
-    help = "Approve a model that passed the gate, which puts it in service."
+    help = "Approve a model that passed the gate, which starts its rollout."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
@@ -21,13 +22,15 @@ class Command(BaseCommand):
     def handle(self, *, number: int | None, reason: str, by: str | None, **options: object) -> None:
         model = _newest_undecided() if number is None else services.find_model(number)
         services.approve_model(model=model, by=_approver(by), reason=reason)
-        self.stdout.write(f"{model} is approved by {model.decided_by}, and is in service for {model.dataset}.")
+        self.stdout.write(f"{model} is approved by {model.decided_by}. `fleetloop rollout` shows which cars have it.")
         if model.shadow_only:
             self.stdout.write(report.SHADOW_ONLY)
 
 
 def _newest_undecided() -> TrainedModel:
-    model = TrainedModel.objects.filter(decision=TrainedModel.Decision.UNDECIDED).first()
+    model = TrainedModel.objects.filter(
+        Q(decision=TrainedModel.Decision.UNDECIDED) | Q(approved_by_policy=True)
+    ).first()
     if model is None:
         raise FleetloopError("No model awaits a decision. Make one with `fleetloop train`.")
     # Repeating the command must not walk the fleet back through old models.

@@ -4,10 +4,11 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from fleet.runs.templatetags.formats import duration
-from fleet.training import selection, services, versions
+from fleet.runs.templatetags.formats import duration, duration_ns
+from fleet.training import datasets, versions
 from fleet.training.management.arguments import add_dataset, add_overrides
 from fleet.training.models import Dataset, Job
+from fleet.training.parameters import by_key
 from fleet.vehicles.management.tables import table
 from vehiclelogger.cli.console import progress_bar
 from vehiclelogger.errors import FleetloopError
@@ -29,7 +30,7 @@ class Command(BaseCommand):
         change.add_argument(
             "--train-after",
             metavar="MINUTES",
-            help=f"the new driving that starts a job, or `{services.DEFAULT_TRIGGER}` for the platform's setting",
+            help=f"the new driving that starts a job, or `{datasets.DEFAULT_TRIGGER}` for the platform's setting",
         )
         change.add_argument(
             "--hold-out", type=str.lower, choices=Dataset.HoldOut.values, help="what test keeps apart from training"
@@ -44,32 +45,33 @@ class Command(BaseCommand):
         if action == "list":
             self._list(list(Dataset.objects.all()))
             return
-        dataset = services.find_dataset(options["dataset"])
+        dataset = datasets.find_dataset(options["dataset"])
         if action == "pull":
             self._pull(dataset, Path(options["out"]), options["overrides"])
             return
-        services.configure_dataset(
+        datasets.configure_dataset(
             dataset=dataset,
             overrides=_changed(dataset.overrides, options["overrides"], options["unset"]),
+            trigger=Dataset.Trigger.MINUTES if options["train_after"] else None,
             trigger_minutes=options["train_after"],
             hold_out=options["hold_out"],
         )
         self._list([dataset])
 
-    def _list(self, datasets: list[Dataset]) -> None:
-        header = ("DATASET", "RUNS", "NEW DRIVING", "TRAINS AFTER", "HOLDS OUT", "IN SERVICE", "JOB", "PARAMETERS")
+    def _list(self, listed: list[Dataset]) -> None:
+        header = ("DATASET", "RUNS", "NEW DRIVING", "TRAINS", "HOLDS OUT", "IN SERVICE", "JOB", "PARAMETERS")
         rows = [
             (
                 dataset.name,
-                len(selection.teaching_runs(dataset)),
-                duration(selection.new_minutes(dataset) * 60),
-                duration(selection.trigger_minutes(dataset) * 60),
+                dataset.run_count,
+                duration_ns(dataset.new_ns),
+                _trigger(dataset),
                 dataset.hold_out,
                 dataset.model_in_service_id,
                 dataset.jobs.filter(state__in=Job.ACTIVE).values_list("pk", flat=True).first(),
                 " ".join(dataset.overrides),
             )
-            for dataset in datasets
+            for dataset in listed
         ]
         self.stdout.write(table(header, rows))
 
@@ -82,8 +84,14 @@ class Command(BaseCommand):
         self.stdout.write("Run `dvc repro` there, on any machine, and then here: fleetloop model submit model.bundle")
 
 
+def _trigger(dataset: Dataset) -> str:
+    if dataset.trigger == Dataset.Trigger.MINUTES:
+        return f"after {duration(dataset.trains_after_s)}"
+    return dataset.schedule if dataset.trigger == Dataset.Trigger.SCHEDULE else "on request"
+
+
 def _changed(current: list[str], added: list[str], removed: list[str]) -> list[str]:
-    by_key = {override.partition("=")[0].strip(): override for override in (*current, *added)}
-    if unknown := [key for key in removed if key not in by_key]:
+    overrides = by_key([*current, *added])
+    if unknown := [key for key in removed if key not in overrides]:
         raise FleetloopError(f"The dataset does not set {unknown[0]!r}. `fleetloop dataset list` shows what it sets.")
-    return [override for key, override in by_key.items() if key not in removed]
+    return [override for key, override in overrides.items() if key not in removed]

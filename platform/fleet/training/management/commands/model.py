@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import BaseCommand
 
 from fleet.storage import s3, store
-from fleet.training import services, versions
+from fleet.training import datasets, services, versions
 from fleet.training.management.arguments import add_dataset
 from fleet.training.management.following import follow, report_lines
 from fleet.training.models import TrainedModel
@@ -38,7 +38,7 @@ class Command(BaseCommand):
         elif action == "pull":
             self._pull(services.find_model(options["version"]), Path(options["out"]))
         else:
-            job = versions.submit(dataset=services.find_dataset(options["dataset"]), path=Path(options["bundle"]))
+            job = versions.submit(dataset=datasets.find_dataset(options["dataset"]), path=Path(options["bundle"]))
             self.stdout.write(f"{job} is queued to judge it for {job.dataset}.")
             if not options["no_wait"]:
                 follow(job, self.stdout)
@@ -54,7 +54,7 @@ class Command(BaseCommand):
                 model.dataset,
                 ("elsewhere" if model.trained_on_id else "elsewhere, on unknown data") if model.submitted else "here",
             )
-            for model in TrainedModel.objects.select_related("dataset").defer("stretches", "report")
+            for model in TrainedModel.objects.select_related("dataset").defer("report")
         ]
         self.stdout.write(table(("VERSION", "GATE", "DECISION", "MADE (UTC)", "COMMIT", "DATASET", "TRAINED"), rows))
 

@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 
 from django.core.management.base import BaseCommand
 
-from fleet.training import services
+from fleet.training import datasets, services
 from fleet.training.management.arguments import add_dataset, add_overrides
 from fleet.training.management.following import follow
 
@@ -16,7 +16,7 @@ class Command(BaseCommand):
         parser.add_argument("--no-wait", action="store_true", help="queue the job and return")
 
     def handle(self, *, dataset: str, overrides: list[str], no_wait: bool, **options: object) -> None:
-        job, made = services.start_training(dataset=services.find_dataset(dataset), by=None, overrides=overrides)
+        job, made = services.start_training(dataset=datasets.find_dataset(dataset), by=None, overrides=overrides)
         if made:
             self.stdout.write(f"{job} is queued for {job.dataset}.")
         else:
