@@ -4,8 +4,8 @@ import math
 from datetime import UTC
 from pathlib import Path
 
-from vehiclelogger.errors import FleetloopError
 from vehiclelogger.importers.source import LOG_CLOCK, PLAINLY_UTC_NS, Recording, Source
+from vehiclelogger.navigation.gpx import parse_gpx
 from vehiclelogger.runs.messages import Fix
 
 MAX_BYTES = 128 * 2**20
@@ -16,17 +16,8 @@ def recognise(path: Path, head: bytes) -> bool:
 
 
 def read(source: Source) -> Recording:
-    import gpxpy
-    import gpxpy.gpx
-
     source.check_size(MAX_BYTES)
-    text = source.path.read_text("utf-8-sig", errors="replace").lstrip()
-    if "<!ENTITY" in text:
-        raise FleetloopError(f"{source.path} declares XML entities, which GPX does not use. Remove its DOCTYPE.")
-    try:
-        points = list(gpxpy.parse(text).walk(only_points=True))
-    except (gpxpy.gpx.GPXException, ValueError, RecursionError) as error:
-        raise FleetloopError(f"{source.path} cannot be read as GPX ({error}). Export it again.") from error
+    points = parse_gpx(source.path.read_text("utf-8-sig", errors="replace"), str(source.path)).walk(only_points=True)
     fixes = []
     for number, point in enumerate(points, 1):
         utc_ns = source.utc_ns(point.time.replace(tzinfo=point.time.tzinfo or UTC)) if point.time else -1
