@@ -144,6 +144,13 @@ class UploadSection(Section):
     max_mbit_s: Positive | None = None
     metered: bool | Literal["auto"] = "auto"
     """On a metered link video waits. `auto` asks NetworkManager."""
+    mb_per_day: Annotated[float, Field(ge=0)] | None = None
+    mb_per_month: Annotated[float, Field(ge=0)] | None = None
+    clip_mb_per_day: Annotated[float, Field(ge=0)] = 50
+    """What clips may use on a metered link, or once the budget is spent."""
+    video: Literal["all", "on_request"] = "all"
+    delete_unsent_video: bool = False
+    """Whether a full disk costs the oldest video that nobody has asked for, rather than the recording."""
 
 
 class ModelSection(Section):

@@ -28,13 +28,14 @@ class Storage(TypedDict):
     pending_files: int
     pending_bytes: int
     paused_video_bytes: int
-    """Video that waits because the link is metered."""
+    paused_because: str
+    """Why that video waits, such as "the link is metered"."""
     video_allowed_anyway: bool
     damaged_files: list[str]
     withheld_files: int
     withheld_bytes: int
     disk_free_bytes: int
-    """With the files that the platform has confirmed, which go when their room is needed."""
+    """With the files that may go when their room is needed."""
     disk_seconds_left: float | None
 
 
@@ -104,21 +105,25 @@ def sensor_problems(recorder: "Recorder") -> dict[str, str]:
 
 
 def measure_storage(home: CarHome, spool: "Spool", session: "Session | None" = None) -> Storage:
-    runs = spool.runs()
+    from vehiclelogger.sync.policy import LinkPolicy
+
+    runs, policy = spool.runs(), LinkPolicy(home)
     pending = [file for run in runs for file in run.files("missing", "verifying")]
     withheld = [file for run in runs for file in run.withheld()]
-    free_bytes = max(0, spool.spare_bytes() + sum(file.size for run in runs for file in run.files("confirmed")))
+    expendable = [*(file for run in runs for file in run.files("confirmed")), *(f for _, f in policy.forfeit(runs))]
+    free_bytes = max(0, spool.spare_bytes() + sum(file.size for file in expendable))
     rate = _bytes_per_s(runs, session)
-    paused_bytes, is_allowed = 0, False
-    if home.identity.exists() and (video_bytes := waiting_video_bytes(runs)):
-        from vehiclelogger.sync.policy import LinkPolicy
-
-        policy = LinkPolicy(home)
-        paused_bytes, is_allowed = 0 if policy.carries_video() else video_bytes, policy.video_allowed_anyway
+    paused_bytes, because, is_allowed = 0, "", False
+    if home.identity.exists() and waiting_video_bytes(runs):
+        terms = policy.terms()
+        paused = (file for run in runs for file in run.files("missing") if file.camera and not terms.admits(run, file))
+        paused_bytes, is_allowed = sum(file.size for file in paused), terms.allowed_anyway
+        because = terms.why_video_waits if paused_bytes else ""
     return Storage(
         pending_files=len(pending),
         pending_bytes=sum(file.size for file in pending),
         paused_video_bytes=paused_bytes,
+        paused_because=because,
         video_allowed_anyway=is_allowed,
         damaged_files=[str(run.folder / file.path) for run in runs for file in run.files("damaged")]
         + [str(folder) for folder in spool.unreadable()],

@@ -4,6 +4,7 @@ import math
 
 NS_PER_S = 1_000_000_000
 NS_PER_MS = 1_000_000
+BYTES_PER_MB = 1_000_000
 
 NORMALISED = "normalised"
 

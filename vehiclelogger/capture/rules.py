@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from vehiclelogger.errors import FleetloopError, first_problem
 from vehiclelogger.runs.manifest import Text
 
 Trigger = Literal["disagreement", "takeover", "condition", "random"]
@@ -41,3 +42,12 @@ class Rules(BaseModel):
 
     format_version: Literal[1] = 1
     rules: Annotated[tuple[Rule, ...], Field(max_length=MAX_RULES)] = ()
+
+
+def parse_rules(content: bytes) -> tuple[Rule, ...]:
+    try:
+        return Rules.model_validate_json(content).rules
+    except ValidationError as error:
+        raise FleetloopError(
+            f"The capture rules cannot be read ({first_problem(error)}). Upgrade the logger to the platform's release."
+        ) from error

@@ -108,7 +108,7 @@ def pair(
 
 
 def sync(
-    metered_ok: Annotated[bool, typer.Option("--metered-ok", help="Send the waiting video on a metered link.")] = False,
+    metered_ok: Annotated[bool, typer.Option("--metered-ok", help="Send all waiting video, at any cost.")] = False,
 ) -> None:
     """Upload what is waiting and take the assigned model, now."""
     from vehiclelogger.recording.spool import Spool
@@ -128,10 +128,9 @@ def sync(
         raise FleetloopError(report.update_problem)
     storage = measure_storage(home, spool)
     left = [f"{path} is damaged, and stays in the car." for path in storage["damaged_files"]]
-    if paused := storage["paused_video_bytes"]:
-        left.append(
-            f"{size(paused)} of video waits, as the link is metered. `vehiclelogger sync --metered-ok` sends it."
-        )
+    if because := storage["paused_because"]:
+        paused = storage["paused_video_bytes"]
+        left.append(f"{size(paused)} of video waits, as {because}. `vehiclelogger sync --metered-ok` sends it.")
     elif report.pending_files:
         left.append(f"Still waiting: {count(report.pending_files, 'file')}.")
     model = f"The car runs model {report.model_version}." if report.model_version else "The car has no model yet."
@@ -165,7 +164,7 @@ def _describe(state: Status, page: list[str]) -> str:
     idle = "idle" if state["logger_running"] else "not running"
     uploads = f"{files} waiting, {size(state['pending_bytes'])}" if files else "nothing waiting"
     if state["paused_video_bytes"]:
-        uploads += "; video is paused on this metered link"
+        uploads += f"; video waits, as {state['paused_because']}"
     privacy = ["inside a zone"] if state["in_privacy_zone"] else []
     if state["withheld_files"]:
         privacy.append(f"{size(state['withheld_bytes'])} kept in the car")

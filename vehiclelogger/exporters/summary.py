@@ -55,7 +55,8 @@ def summarise(run: Run) -> dict[str, object]:
     return {
         "streams": {name: asdict(summary) for name, summary in summarise_streams(run).items()},
         **manifest.model_dump(mode="json", exclude={"files"}),
-        "duration_ns": run.header.duration_ns,
+        "start_ns": run.header.start_ns,
+        "duration_ns": run.header.length_ns,
         "start_utc": _start_utc(run),
         "clock": run.timing.model_dump(mode="json", exclude={"clocks": {"__all__": {"knots"}}}),
         "calibrated": run.calibration is not None,
@@ -73,7 +74,10 @@ def describe(run: Run) -> str:
         "Vehicle": ", ".join(filter(None, [manifest.vehicle_name, manifest.vehicle.model])),
         "Driver": manifest.driver,
         "Start": f"{_start_utc(run)} (from {utc.source})" if utc else "UTC unknown",
-        "Length": f"{run.header.duration_ns / NS_PER_S:.1f} s",
+        "Length": f"{run.header.length_ns / NS_PER_S:.1f} s",
+        "Clip": f"of run {manifest.capture.source}, from {run.header.start_ns / NS_PER_S:.1f} s"
+        if manifest.capture
+        else "",
         "Size": f"{sum(file.size for file in manifest.files) / 1e6:.1f} MB",
         "Cameras": ", ".join(f"{name} {size.width}x{size.height}" for name, size in manifest.cameras.items()),
         "Steering": "normalised, not an angle" if manifest.vehicle.steering_unit == "normalised" else "",

@@ -4,18 +4,22 @@ import hashlib
 import logging
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from uuid import UUID
 
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import make_folder
 from vehiclelogger.runs.header import CALIBRATION, MANIFEST, TIMING, RunHeader, load_document, save_document
 from vehiclelogger.runs.manifest import DBC_TRACK, SIGNALS_TRACK, Document, SealedFile
+
+if TYPE_CHECKING:
+    from vehiclelogger.runs.reader import Run
 
 logger = logging.getLogger(__name__)
 
@@ -76,11 +80,22 @@ class SpooledRun:
             groups.setdefault(self.receipt.files.get(file.path, "missing"), []).append(file)
         return groups
 
+    def reader(self, files: Iterable[SealedFile] | None = None) -> "Run":
+        """For what is sealed, or for these files of it. Unlike `Run.open`, it never recovers a run."""
+        from vehiclelogger.runs.reader import Run
+
+        manifest = self.header.manifest
+        manifest = manifest if files is None else manifest.model_copy(update={"files": tuple(files)})
+        return Run(self.header.model_copy(update={"manifest": manifest}), lambda file: self.folder / file.path)
+
     def with_latest_receipt(self) -> "SpooledRun":
         return replace(self, receipt=_load_receipt(self.folder))
 
     def save_receipt(self, receipt: Receipt) -> None:
         save_document(receipt, self.folder / RECEIPT)
+
+
+SpooledFile = tuple[SpooledRun, SealedFile]
 
 
 @dataclass(frozen=True)
@@ -103,6 +118,9 @@ class Spool:
 
     def folder_for(self, run_id: UUID) -> Path:
         return self.folder / str(run_id)
+
+    def has_run(self, run_id: UUID) -> bool:
+        return self.folder_for(run_id).exists()
 
     def holds(self, folder: Path) -> bool:
         return folder.parent == self.folder
@@ -154,12 +172,15 @@ class Spool:
         disk = shutil.disk_usage(self.folder)
         return disk.free - min(_RESERVE_BYTES, disk.total // 20)
 
-    def make_room(self) -> bool:
-        """Delete confirmed files while the disk is short, video first. Say whether there is room to record."""
+    def make_room(self, forfeit: Callable[[list[SpooledRun]], list[SpooledFile]] = lambda _: []) -> bool:
+        """Delete confirmed files while the disk is short, video first, and then the unsent ones that `forfeit` names.
+
+        Say whether there is room to record.
+        """
         if self.spare_bytes() > 0:
             return True
         runs = self.runs()
-        for path in _expendable(runs):
+        for path in chain(_expendable(runs), (run.folder / file.path for run, file in forfeit(runs))):
             path.unlink(missing_ok=True)
             if self.spare_bytes() > 0:
                 break

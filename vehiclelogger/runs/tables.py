@@ -162,10 +162,10 @@ class RunTables:
         return [name for name in DRIVING_SIGNALS if name in present]
 
     def _ticks(self, rate_hz: float) -> NDArray[np.int64]:
-        count = self.run.header.duration_ns / NS_PER_S * rate_hz
+        count = self.run.header.length_ns / NS_PER_S * rate_hz
         if not (rate_hz > 0 and count < MAX_ALIGNED_ROWS):
             raise FleetloopError(f"Choose a rate above 0 that gives fewer than {MAX_ALIGNED_ROWS:,} rows.")
-        return np.asarray(np.rint(np.arange(int(count) + 1) * (NS_PER_S / rate_hz)), np.int64)
+        return self.run.header.start_ns + np.rint(np.arange(int(count) + 1) * (NS_PER_S / rate_hz)).astype(np.int64)
 
     def _holds_records(self, stream: str) -> bool:
         file = next((file for file in self.run.files(SIGNALS_TRACK) if stream in file.streams), None)

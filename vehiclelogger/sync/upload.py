@@ -5,22 +5,21 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 
+from vehiclelogger.capture.cutter import Cutter
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import sha256_of
-from vehiclelogger.recording.spool import FileState, Receipt, Spool, SpooledRun
+from vehiclelogger.recording.spool import FileState, Receipt, Spool, SpooledFile, SpooledRun
 from vehiclelogger.runs.manifest import SealedFile
 from vehiclelogger.sync.client import PlatformClient, RefusedError
-from vehiclelogger.sync.policy import LinkPolicy
+from vehiclelogger.sync.policy import Kind, LinkPolicy
 from vehiclelogger.sync.protocol import RunState
 from vehiclelogger.sync.transfer import Transfer
-from vehiclelogger.units import NS_PER_S
 
 logger = logging.getLogger(__name__)
 
-# A driver marks a moment after it has happened.
-_BEFORE_MARK_NS, _AFTER_MARK_NS = 20 * NS_PER_S, 5 * NS_PER_S
 _LOOKING_SHARE = 0.1
 
 
@@ -33,6 +32,7 @@ class Uploader:
         self.made_progress = False
         """Whether the last pass delivered anything, even if it then failed."""
         self._spool, self._policy, self._on_part = spool, policy, on_part
+        self._cutter = Cutter(policy.home, spool, lambda: spool.make_room(policy.forfeit))
         self._troubles: dict[Path, FleetloopError] = {}
         """By the run or the file that has been set aside for the rest of the pass."""
 
@@ -60,6 +60,7 @@ class Uploader:
     def _send_all(self, client: PlatformClient, transfer: Transfer) -> None:
         tried: set[tuple[Path, str]] = set()
         while True:
+            self._cut_clips()
             for run in self._unrefused():
                 # Verification is asked after once a pass; a new file may be sealed at any time.
                 if run.is_unheard or (not tried and run.files("verifying")):
@@ -70,7 +71,6 @@ class Uploader:
             waiting = [(run, file) for run, file in self._sendable(declared) if (run.folder, file.path) not in tried]
             if not waiting:
                 return
-            waiting.sort(key=lambda pair: _urgency(*pair))
             # After weeks offline, looking through the spool takes longer than sending a file does.
             look_again_s = started_s + (time.monotonic() - started_s) / _LOOKING_SHARE
             for run, file in waiting:
@@ -80,31 +80,57 @@ class Uploader:
                 if time.monotonic() > look_again_s or run.folder in self._troubles:
                     break
 
+    def _cut_clips(self) -> None:
+        """Before any call, so that it is done offline too, and before any video can use up the budget."""
+        try:
+            if self._spool.folder not in self._troubles:
+                self._cutter.cut()
+        except (OSError, FleetloopError) as error:
+            self._troubles[self._spool.folder] = FleetloopError(f"Clips cannot be cut: {error}")
+
     def _part_sent(self) -> None:
         self.made_progress = True
         self._on_part()
 
     def _has_unsent(self, runs: list[SpooledRun]) -> bool:
-        return any(run.is_unheard for run in runs) or bool(self._sendable(runs))
+        return any(run.is_unheard for run in runs) or bool(self._sendable(runs)) or self._cutter.has_work()
 
     def _send(self, run: SpooledRun, file: SealedFile, client: PlatformClient, transfer: Transfer) -> None:
         run_id, path = run.header.manifest.id, run.folder / file.path
         if path.stat().st_size != file.size:
             run.save_receipt(run.receipt.model_copy(update={"files": run.receipt.files | _damaged(run, file)}))
             return
+        terms = self._policy.terms()
+        if not terms.admits(run, file):
+            return
+        parts, room = client.plan_upload(run_id, file.path).parts, terms.room(run, file)
+        fitting = parts[: sum(total <= room for total in accumulate(part.size for part in parts))]
+        counted, sent = sum(part.size for part in fitting), list[int]()
+        on_allowance = counted > terms.ordinary_room(run, file)
+        may_pause = terms.kind(run, file) > Kind.WANTED_VIDEO
         with path.open("rb") as source:
 
             def read(size: int, offset: int) -> bytes:
-                if file.camera and not self._policy.carries_video():
+                if may_pause and not self._policy.carries_video():
                     raise _VideoPausedError
+                sent.append(size)
                 return os.pread(source.fileno(), size, offset)
 
-            transfer.send(client.plan_upload(run_id, file.path).parts, read)
-        _record(run, client.finish_upload(run_id, file.path), file)
+            # Counted beforehand, as a car may lose its power in mid-file at the end of every drive.
+            self._policy.spend(counted, on_allowance=on_allowance)
+            try:
+                transfer.send(fitting, read)
+            finally:
+                self._policy.spend(sum(sent) - counted, on_allowance=on_allowance)
+        if fitting == parts:
+            _record(run, client.finish_upload(run_id, file.path), file)
 
-    def _sendable(self, runs: list[SpooledRun]) -> list[tuple[SpooledRun, SealedFile]]:
-        waiting = [(run, file) for run in runs for file in run.files("missing")]
-        return waiting if waiting and self._policy.carries_video() else [pair for pair in waiting if not pair[1].camera]
+    def _sendable(self, runs: list[SpooledRun]) -> list[SpooledFile]:
+        """Most urgent first."""
+        if not (waiting := [(run, file) for run in runs for file in run.files("missing")]):
+            return []
+        terms = self._policy.terms()
+        return sorted((pair for pair in waiting if terms.admits(*pair)), key=lambda pair: terms.kind(*pair))
 
     def _unrefused(self) -> list[SpooledRun]:
         return [run for run in self._spool.runs() if run.folder not in self._troubles]
@@ -123,14 +149,6 @@ class Uploader:
         except OSError as error:
             path = run.folder / file.path
             self._troubles[path] = FleetloopError(f"{path} cannot be sent: {error.strerror}. Check the disk.")
-
-
-def _urgency(run: SpooledRun, file: SealedFile) -> int:
-    """Signals are small and make a run reviewable. Then comes the video of marked moments, and then the rest."""
-    if not file.camera:
-        return 0
-    marks_ns = run.header.manifest.marks_ns
-    return 1 if any(file.start_ns - _AFTER_MARK_NS <= mark <= file.end_ns + _BEFORE_MARK_NS for mark in marks_ns) else 2
 
 
 def _record(run: SpooledRun, answer: RunState, *just_sent: SealedFile) -> None:
