@@ -86,6 +86,14 @@ class Tracker:
     def mark_approved(self, version: str) -> None:
         self._client.set_registered_model_alias(self._name, APPROVED_ALIAS, version)
 
+    def set_alias(self, alias: str, version: str | None) -> None:
+        """With no version, remove it."""
+        if version:
+            self._client.set_registered_model_alias(self._name, alias, version)
+        else:
+            with _ignoring("RESOURCE_DOES_NOT_EXIST"):
+                self._client.delete_registered_model_alias(self._name, alias)
+
     def _versions(self, run_id: str) -> list[str]:
         found = self._client.search_model_versions(f"run_id = '{run_id}'")
         return sorted((str(version.version) for version in found if version.name == self._name), key=int)

@@ -74,8 +74,6 @@ def find_model(version: int) -> TrainedModel:
 def approve_model(*, model: TrainedModel, by: User | None, reason: str = "") -> None:
     """Let a model that passed the gate be rolled out. `by` is None for an admin's policy: for shadow mode only."""
     _decide(model, TrainedModel.Decision.APPROVED, by, reason)
-    model.dataset.model_in_service = model
-    model.dataset.save(update_fields=["model_in_service"])
     model_approved.send(TrainedModel, model=model, by=by)
 
 
