@@ -1,7 +1,7 @@
 """The commands that record a run without a real car."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -9,6 +9,7 @@ from vehiclelogger.cli.car import Driver, Seed, sync
 from vehiclelogger.cli.console import progress_bar, say
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.home import CarHome
+from vehiclelogger.status import count
 from vehiclelogger.units import NS_PER_S
 
 if TYPE_CHECKING:
@@ -23,13 +24,22 @@ def simulate(
     fast: Fast = False,
     driver: Driver = "",
     out: Annotated[Path | None, typer.Option(help="Write the run to this folder, and do not upload it.")] = None,
+    light: Annotated[Literal["day", "night", "wet-night"], typer.Option(help="The light and the weather.")] = "day",
+    drive: Annotated[
+        bool, typer.Option("--drive", help="Let the model drive, with a simulated safety driver.")
+    ] = False,
 ) -> None:
     """Record a drive of the simulated car, and upload it if enrolled."""
     from vehiclelogger.recording.car import simulated_car
+    from vehiclelogger.sim.specification import ACTUATION_PATH
 
     if out and out.exists() and any(out.iterdir()):
         raise FleetloopError(f"{out} is not empty. Choose a new folder.")
-    _record(simulated_car(seed=seed, seconds=minutes * 60, realtime=not fast), minutes * 60, driver, out)
+    actuation = ACTUATION_PATH if drive else None
+    car = simulated_car(
+        seed=seed, seconds=minutes * 60, realtime=not fast, light=light, actuation=actuation, arms_itself=True
+    )
+    _record(car, minutes * 60, driver, out)
     if out is None:
         _upload()
 
@@ -55,6 +65,9 @@ def _record(car: "Car", seconds: float, driver: str, out: Path | None = None) ->
     with progress_bar("Recording") as update:
         manifest = record_to_end(car, home, driver=driver, folder=out, on_progress=lambda done: update(done, seconds))
     say(f"Recorded {manifest.name or 'a run'} in {out or home.spool / str(manifest.id)}.")
+    for model in manifest.models:
+        if model.steered_s:
+            say(f"Model {model.version} steered {model.steered_m:,.0f} m, with {count(model.takeovers, 'takeover')}.")
 
 
 def _upload() -> None:

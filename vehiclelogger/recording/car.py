@@ -1,7 +1,10 @@
 """What a recorder records from: a real car, the simulated one, or a run played again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
 
@@ -16,8 +19,11 @@ from vehiclelogger.sources.stepped import START_NS
 from vehiclelogger.units import NS_PER_MS
 
 if TYPE_CHECKING:
+    from vehiclelogger.driving.autopilot import Autopilot
     from vehiclelogger.runs.reader import Run
     from vehiclelogger.sim.clocks import SensorClocks
+    from vehiclelogger.sim.night import Light
+    from vehiclelogger.sim.scene import Scene
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,10 @@ class Car:
     """Set where recording twice gives the same drive twice."""
     timing: Timing | None = None
     """Set where arrival times are already true, and there is no clock to learn."""
+    actuation: Path | None = None
+    """The file that allows the car to be driven. Without one, nothing is ever sent on its buses."""
+    ticking: Callable[["Autopilot"], AbstractContextManager[None]] | None = None
+    """How a car that keeps its own time has an autopilot tick with it."""
 
     @property
     def keeps_own_time(self) -> bool:
@@ -48,7 +58,7 @@ class Car:
         )
 
 
-def real_car(profile: Profile, calibration: Calibration | None = None) -> Car:
+def real_car(profile: Profile, calibration: Calibration | None = None, actuation: Path | None = None) -> Car:
     from vehiclelogger.recording.checking import CheckedSource
     from vehiclelogger.sources.camera import CameraSource
     from vehiclelogger.sources.can import CanSource
@@ -77,22 +87,39 @@ def real_car(profile: Profile, calibration: Calibration | None = None) -> Car:
         calibration=calibration,
         latencies_ns={source.name: round(section.latency_ms * NS_PER_MS) for source, section in sensors}
         | routes.latencies_ns,
+        actuation=actuation,
     )
 
 
-def simulated_car(*, seed: int, seconds: float | None, realtime: bool, clocks: "SensorClocks | None" = None) -> Car:
+def simulated_car(
+    *,
+    seed: int,
+    seconds: float | None,
+    realtime: bool,
+    clocks: "SensorClocks | None" = None,
+    light: "Light" = "day",
+    scene: "Scene | None" = None,
+    actuation: Path | None = None,
+    arms_itself: bool = False,
+) -> Car:
+    """With `actuation` it can be armed, which its simulated safety driver does again and again if it `arms_itself`."""
     from vehiclelogger.sim.car import SimulatedCar
+    from vehiclelogger.sim.scene import CountryRoad
 
-    source = SimulatedCar(seed=seed, seconds=seconds, realtime=realtime, clocks=clocks)
+    # As at the gate, a model is not blamed for the wind.
+    scene = scene or CountryRoad(seed, light=light, gusts=actuation is None)
+    source = SimulatedCar(seed=seed, seconds=seconds, realtime=realtime, clocks=clocks, scene=scene)
     return Car(
         sources=[source],
         clock=source.clock,
-        manifest=Manifest(name=f"Simulated road {seed}", simulated=True, vehicle=source.profile.describe()),
+        manifest=Manifest(name=scene.name, simulated=True, vehicle=source.profile.describe()),
         dbc_files=source.profile.dbc_files(),
         profile=source.profile,
         calibration=source.calibration,
         latencies_ns=source.latencies_ns,
         drive_id=source.drive_id,
+        actuation=actuation,
+        ticking=partial(source.ticking, arms=arms_itself),
     )
 
 

@@ -11,6 +11,10 @@ from vehiclelogger.runs.messages import Fix, Message, Samples
 from vehiclelogger.runs.signals import SignalDecoder, VehicleDecoder, load_databases
 from vehiclelogger.units import NS_PER_S
 
+AUTO_STEERING = "auto_steering"
+"""Among the values, it is not zero while the car steers itself."""
+
+_IGNITION = "ignition"
 _FRESH_NS = 3 * NS_PER_S
 # A receiver at rest wanders by more than wheels do.
 _MOVING_MPS = {"speed": 0.2, "gps_speed": 1.5}
@@ -25,12 +29,20 @@ class Monitor:
         self._latest: dict[str, tuple[int, float]] = {}
         self._listeners: tuple[Callable[[Message], None], ...] = ()
         self._decoder = SignalDecoder(vehicle, self.databases)
-        self._watches_ignition = recording.start_on == "ignition"
-        try:
-            name = recording.ignition_signal
-            self._ignition = VehicleDecoder(vehicle, self.databases, [name]) if name else None
-        except FleetloopError as error:
-            raise FleetloopError(f"Correct recording.ignition_signal in the profile: {error}") from error
+        self._traffic_is_ignition = recording.start_on == "ignition" and not recording.ignition_signal
+        flags = {_IGNITION: recording.ignition_signal, AUTO_STEERING: vehicle.auto_steering}
+        self._flags = {flag: name for flag, name in flags.items() if name}
+        # Each is tried by itself, so that a misspelt one is named now and not when the runs are trained on.
+        for key, name in (
+            ("recording.ignition_signal", recording.ignition_signal),
+            ("automation.steering", vehicle.auto_steering),
+            ("automation.speed", vehicle.auto_speed),
+        ):
+            try:
+                VehicleDecoder(vehicle, self.databases, [name] if name else [])
+            except FleetloopError as error:
+                raise FleetloopError(f"Correct {key} in the profile: {error}") from error
+        self._flag_decoder = VehicleDecoder(vehicle, self.databases, self._flags.values())
 
     def observe(self, message: Message) -> None:
         for listener in self._listeners:
@@ -39,8 +51,7 @@ class Monitor:
             with self._lock:
                 for samples in self._decoder.decode(message):
                     self.observe(samples)
-                if self._watches_ignition:
-                    self._observe_ignition(message)
+                self._observe_flags(message)
         elif isinstance(message, Samples):
             self._latest[message.stream] = int(message.time_ns[-1]), float(message.values[-1])
         elif isinstance(message, Fix) and message.speed_mps is not None:
@@ -74,13 +85,12 @@ class Monitor:
 
     @property
     def ignition_is_on(self) -> bool:
-        return bool(self.values().get("ignition"))
+        return bool(self.values().get(_IGNITION))
 
-    def _observe_ignition(self, frames: CanFrames) -> None:
-        now_ns = int(frames.time_ns[-1])
-        if self._ignition:
-            (signal,) = self._ignition.decode(frames).values()
-            if len(signal.values):
-                self._latest["ignition"] = now_ns, float(signal.values[-1])
-        elif not (frames.flags & Flag.ERROR).all():  # A loose wire gives error frames all night.
-            self._latest["ignition"] = now_ns, 1.0
+    def _observe_flags(self, frames: CanFrames) -> None:
+        now_ns, decoded = int(frames.time_ns[-1]), self._flag_decoder.decode(frames)
+        for flag, name in self._flags.items():
+            if len(values := decoded[name].values):
+                self._latest[flag] = now_ns, float(values[-1])
+        if self._traffic_is_ignition and not (frames.flags & Flag.ERROR).all():  # A loose wire gives errors all night.
+            self._latest[_IGNITION] = now_ns, 1.0

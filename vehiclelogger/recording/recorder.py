@@ -24,9 +24,10 @@ from vehiclelogger.recording.supervisor import Supervisor
 from vehiclelogger.runs.manifest import Manifest
 from vehiclelogger.runs.messages import MARK, Event, Fix, Message
 from vehiclelogger.sync.identity import Identity
+from vehiclelogger.sync.policy import LinkPolicy
 
 if TYPE_CHECKING:
-    from vehiclelogger.driving.shadow import Shadow
+    from vehiclelogger.driving.onboard import Onboard
 
 logger = logging.getLogger(__name__)
 
@@ -39,9 +40,10 @@ class Recorder:
         self.supervisors = [Supervisor(source, car.clock, self._deliver) for source in car.sources]
         self.session: Session | None = None
         self.notice = ""
-        """Why the last run ended by itself, or ran without its model or its newest calibration."""
+        """Why the last run ended by itself, or ran without its newest calibration."""
         self.car, self._home = car, home
         self.spool, self._models = Spool(home.spool), ModelStore(home)
+        self._link = LinkPolicy(home)
         self._privacy = PrivacyGuard(car.profile.privacy_zone)
         self._control = threading.RLock()
         # A source holds its own while it delivers, so that sources never wait for each other.
@@ -51,6 +53,11 @@ class Recorder:
     @property
     def in_privacy_zone(self) -> bool:
         return self._privacy.is_inside(self.car.clock())
+
+    @property
+    def onboard(self) -> "Onboard | None":
+        session = self.session
+        return session.onboard if session else None
 
     def start_sources(self) -> None:
         for supervisor in self.supervisors:
@@ -63,7 +70,7 @@ class Recorder:
                 raise FleetloopError("A run is being recorded already. End it with `vehiclelogger stop`.")
             if not self.supervisors:
                 raise FleetloopError(f"The car has no sensors. Describe them in {self._home.profile}.")
-            if folder is None and not self.spool.make_room():
+            if folder is None and not self.spool.make_room(self._link.forfeit):
                 raise FleetloopError(
                     "The disk is full of runs that are not uploaded yet. Go online, or free some room."
                 )
@@ -97,7 +104,7 @@ class Recorder:
         with self._control:
             if self.session:
                 self.session.tend()
-                if self.spool.holds(self.session.folder) and not self.spool.make_room():
+                if self.spool.holds(self.session.folder) and not self.spool.make_room(self._link.forfeit):
                     self.notice = "Recording stopped: the disk is full of runs that are not uploaded yet."
                     logger.error(self.notice)
                     self.stop_run()
@@ -108,10 +115,13 @@ class Recorder:
     def problems(self) -> list[str]:
         session = self.session
         storage = session and session.storage_problem and f"Nothing is being saved: {session.storage_problem}."
-        return [problem for problem in (storage, self.notice) if problem]
+        onboard = session.onboard.problems() if session and session.onboard else ()
+        return [problem for problem in (storage, self.notice, *onboard) if problem]
 
     def close(self) -> Manifest | None:
         """Stop the sources, and close the open run if there is one."""
+        if onboard := self.onboard:
+            onboard.disarm()
         for supervisor in self.supervisors:
             supervisor.stop()
         with self._control:
@@ -121,11 +131,11 @@ class Recorder:
                 self._hold_model(in_use=False)
 
     def _open(self, manifest: Manifest, folder: Path | None = None) -> Session:
-        shadow = self._load_shadow()
-        manifest = manifest.model_copy(update={"model_version": shadow.version if shadow else None})
+        onboard = self._onboard()
+        manifest = manifest.model_copy(update={"model_version": onboard.version if onboard else None})
         spooled = self.spool.folder_for(manifest.id)
         try:
-            session = Session(folder or spooled, self._calibrated_car(), manifest, shadow)
+            session = Session(folder or spooled, self._calibrated_car(), manifest, onboard)
         except OSError as error:
             shutil.rmtree(spooled, ignore_errors=True)
             raise FleetloopError(f"The run could not be opened: {error.strerror}. Check the disk.") from error
@@ -135,6 +145,8 @@ class Recorder:
         return session
 
     def _close(self, session: Session) -> Manifest:
+        if session.onboard:
+            session.onboard.disarm()
         for delivery in list(self._deliveries.values()):
             with delivery:
                 pass
@@ -184,14 +196,10 @@ class Recorder:
             self._in_use.release()
             self._in_use = None
 
-    def _load_shadow(self) -> "Shadow | None":
-        if (model := self._models.current()) is None:
+    def _onboard(self) -> "Onboard | None":
+        lineup = self._models.lineup()
+        if not (lineup.current or lineup.beside or self.car.actuation):
             return None
-        from vehiclelogger.driving.shadow import Shadow  # ONNX Runtime is large, and only a car with a model needs it.
+        from vehiclelogger.driving.onboard import Onboard  # It loads OpenCV, which only a car with a model needs.
 
-        try:
-            return Shadow(model, sees_every_frame=self.car.keeps_own_time)
-        except FleetloopError as error:
-            self.notice = f"Recording without model {model.version}: {error}"
-            logger.error(self.notice)
-            return None
+        return Onboard(lineup, self.car, self.monitor)

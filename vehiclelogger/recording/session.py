@@ -11,12 +11,12 @@ from vehiclelogger.recording.clock import Timeline
 from vehiclelogger.recording.lane import Lane
 from vehiclelogger.runs.header import TIMING, RunHeader, save_document
 from vehiclelogger.runs.manifest import MAX_FILES, Manifest
-from vehiclelogger.runs.messages import EncodedPicture, Event, Message, Picture
+from vehiclelogger.runs.messages import Event, Message
 from vehiclelogger.runs.writer import RunWriter, track_of
 from vehiclelogger.units import NS_PER_S
 
 if TYPE_CHECKING:
-    from vehiclelogger.driving.shadow import Shadow
+    from vehiclelogger.driving.onboard import Onboard
 
 logger = logging.getLogger(__name__)
 
@@ -31,9 +31,9 @@ _PRIVACY_NOTES = {
 class Session:
     """`put` and `note` may be called from any thread; the other methods from one at a time."""
 
-    def __init__(self, folder: Path, car: Car, manifest: Manifest, shadow: "Shadow | None" = None) -> None:
+    def __init__(self, folder: Path, car: Car, manifest: Manifest, onboard: "Onboard | None" = None) -> None:
         self.manifest, self.folder = manifest, folder
-        self._car, self._shadow = car, shadow
+        self._car, self.onboard = car, onboard
         self._origin_ns = self._timing_due_ns = car.clock()
         self._timeline = Timeline(self._origin_ns, car.latencies_ns, on_wall_clock=not car.keeps_own_time)
         header = RunHeader(manifest=manifest, timing=car.timing or self._timeline.timing(), calibration=car.calibration)
@@ -42,8 +42,9 @@ class Session:
         self._lanes_lock = threading.Lock()
         self._notes: deque[Event] = deque()
         self._was_private = False
-        if shadow:
-            shadow.start(self._write, self.note)
+        if onboard:
+            self._writer.model_records = onboard.records
+            onboard.start(self._write)
 
     @property
     def elapsed_s(self) -> float:
@@ -66,8 +67,6 @@ class Session:
         if self._car.timing is None and self._timeline.observe(message):
             self._timing_due_ns = 0
         self._write(message, private)
-        if self._shadow and isinstance(message, Picture | EncodedPicture):
-            self._shadow.offer(message)
 
     def note(self, event: Event) -> None:
         """Like `put`, but it never waits, and the event outlasts a failure of the storage."""
@@ -75,6 +74,8 @@ class Session:
 
     def tend(self) -> None:
         """Call it several times a second."""
+        if self.onboard:
+            self.onboard.write_log()
         # The lane hands back those that it cannot write yet.
         for _ in range(len(self._notes)):
             self._write(self._notes.popleft())
@@ -90,8 +91,8 @@ class Session:
             lane.seal_withheld()
 
     def close(self) -> Manifest:
-        if self._shadow:
-            self._shadow.stop()
+        if self.onboard:
+            self.onboard.stop()
         with self._writer:
             for lane in self._lanes.values():
                 lane.finish()

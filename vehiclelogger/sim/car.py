@@ -2,25 +2,27 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from uuid import UUID, uuid4
+from typing import TYPE_CHECKING
+from uuid import uuid4
 
 import can
 
 from vehiclelogger.canbus.frames import CanFrames
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.calibration import Calibration
-from vehiclelogger.runs.messages import CAMERA_PREFIX, Event, Message, Picture
+from vehiclelogger.runs.messages import CAMERA_PREFIX, Message, Picture
 from vehiclelogger.runs.video import from_rgb
 from vehiclelogger.sim.camera import Pinhole
 from vehiclelogger.sim.chance import generator
-from vehiclelogger.sim.chassis import ChassisCodec
+from vehiclelogger.sim.chassis import Chassis, Grip
 from vehiclelogger.sim.clocks import Delivery, Sensed, SensorClocks
-from vehiclelogger.sim.driver import Driver
 from vehiclelogger.sim.receiver import FIX_PERIOD_NS, Receiver
-from vehiclelogger.sim.render import Renderer
-from vehiclelogger.sim.specification import BUS, CAMERA, simulated_profile
+from vehiclelogger.sim.safety_driver import SafetyDriver
+from vehiclelogger.sim.scene import CountryRoad, Scene
+from vehiclelogger.sim.specification import BUS, simulated_profile
 from vehiclelogger.sim.world import STEP_NS, World
 from vehiclelogger.sources.base import EndOfSource
 from vehiclelogger.sources.can import CanSource
@@ -28,9 +30,11 @@ from vehiclelogger.sources.gnss import GnssSource
 from vehiclelogger.sources.stepped import START_NS, SteppedSource
 from vehiclelogger.units import NS_PER_MS, NS_PER_S
 
+if TYPE_CHECKING:
+    from vehiclelogger.driving.autopilot import Autopilot
+
 PICTURE_PERIOD_NS = 50 * NS_PER_MS
-COMMAND_LIFE_NS = 250 * NS_PER_MS
-OFF_ROAD_M = 6.0
+_STEER_LIFE_NS = 250 * NS_PER_MS
 
 
 class SimulatedCar(SteppedSource):
@@ -44,30 +48,31 @@ class SimulatedCar(SteppedSource):
         realtime: bool = True,
         camera: Pinhole | None = None,
         clocks: SensorClocks | None = None,
+        scene: Scene | None = None,
     ) -> None:
         super().__init__("simulator", realtime=realtime)
         if seconds is not None and not 0 < seconds < math.inf:
             raise FleetloopError(f"A simulated drive cannot last {seconds} s. Give a length above 0.")
-        camera = camera or Pinhole()
-        self.world = World(seed)
-        self.drive_id = UUID(bytes=generator(seed, "drive").bytes(16), version=4)
-        """The same for every drive with this seed, which keeps one road in one dataset split."""
+        self.scene = scene or CountryRoad(seed, camera)
+        self.world, self.drive_id = self.scene.world, self.scene.drive_id
+        self.grip = Grip()
+        """Set it to take over from a command, as the safety driver does."""
         self.start_utc_ns = int(time.time()) * NS_PER_S
-        self.calibration = Calibration(measured_on=datetime.now(UTC).date(), cameras={CAMERA: camera.calibration})
+        cameras = {name: each.calibration for name, each in self.scene.cameras.items()}
+        self.calibration = Calibration(measured_on=datetime.now(UTC).date(), cameras=cameras)
         # Virtual channels are shared by the whole process, and cars must not hear each other.
         section = simulated_profile().can[BUS].model_copy(update={"channel": f"simulated-{uuid4()}"})
         self.profile = simulated_profile().model_copy(update={"can": {BUS: section}})
         self._end_ns = math.inf if seconds is None else round(seconds * NS_PER_S)
-        self._driver = Driver(seed)
-        self._renderer = Renderer(seed, self.world.road, camera)
-        self._codec = ChassisCodec()
+        self._chassis = Chassis()
+        self._driven: tuple[Autopilot, SafetyDriver] | None = None
         self._receiver = Receiver(seed)
         assert self.profile.gnss is not None
         self._can_source = CanSource(BUS, section, self.clock)
         self._gnss_source = GnssSource(self.profile.gnss, self.clock, connect=lambda: self._receiver)
         clocks = clocks or SensorClocks()
         by_name = {
-            CAMERA_PREFIX + CAMERA: clocks.camera,
+            **{CAMERA_PREFIX + name: clocks.camera for name in cameras},
             self._gnss_source.name: clocks.gnss,
             self._can_source.name: clocks.can,
         }
@@ -95,19 +100,30 @@ class SimulatedCar(SteppedSource):
         if angle_rad is not None and not math.isfinite(angle_rad):
             raise FleetloopError(f"The simulated car cannot steer by {angle_rad}. Give an angle in radians.")
         self._command_rad = angle_rad or 0.0
-        self._command_ends_ns = 0 if angle_rad is None else self.now_ns + COMMAND_LIFE_NS
+        self._command_ends_ns = 0 if angle_rad is None else self.now_ns + _STEER_LIFE_NS
+
+    @contextmanager
+    def ticking(self, autopilot: "Autopilot", *, arms: bool) -> Iterator[None]:
+        """Give the autopilot a tick at each step. It reaches the car through the bus alone, as it would a real one."""
+        if not isinstance(self.world, World):
+            raise FleetloopError("The safety driver knows only the country road. Drive there.")
+        self._driven = driven = autopilot, SafetyDriver(self.world, arms=arms)
+        try:
+            yield
+        finally:
+            if self._driven is driven:
+                self._driven = None
 
     def step(self) -> Sequence[Message]:
         """One picture, and the signals from its moment until the next one's."""
         world = self.world
         if world.time_ns >= self._end_ns:
             raise EndOfSource
-        messages: list[Message] = []
-        if abs(world.lane.offset_m) > OFF_ROAD_M:
-            world.recentre()
-            messages.append(Event(self.now_ns, "intervention", "The car left the road and was put back in its lane."))
-        frame = from_rgb(self._renderer.render(world.car.pose, world.lane.station_m))
-        sensed: list[Sensed] = [Picture(CAMERA, CAMERA_PREFIX + CAMERA, self.now_ns, self.now_ns, frame)]
+        messages = self.scene.notes(self.now_ns)
+        sensed: list[Sensed] = [
+            Picture(name, CAMERA_PREFIX + name, self.now_ns, self.now_ns, from_rgb(pixels))
+            for name, pixels in self.scene.pictures().items()
+        ]
         if world.time_ns % FIX_PERIOD_NS == 0:
             self._receiver.take_fix(world.time_s, self.start_utc_ns + world.time_ns, world.car)
         sensed += self._gnss_source.read(0)
@@ -121,19 +137,24 @@ class SimulatedCar(SteppedSource):
         return [*messages, *(item for delivery in self._deliveries.values() for item in delivery.arrived(self.now_ns))]
 
     @property
-    def _is_commanded(self) -> bool:
+    def _is_steered_by_script(self) -> bool:
         return self.now_ns < self._command_ends_ns
 
     def _exchange_frames(self) -> None:
         assert self._bus is not None
-        while (frame := self._bus.recv(0)) is not None:
-            if command := self._codec.accept_command(frame):
-                enabled, angle_rad = command
-                self.steer(angle_rad if enabled else None)
-        for frame in self._codec.broadcast(self.world.time_ns, self.world.car, commanded=self._is_commanded):
+        chassis, time_ns, driven = self._chassis, self.world.time_ns, self._driven
+        grip = (driven and driven[1].watch(driven[0])) or self.grip
+        chassis.tend(time_ns, grip)
+        steered = chassis.is_commanded or self._is_steered_by_script or self.scene.is_pushed
+        for frame in chassis.broadcast(time_ns, self.scene.readings(), grip, steered=steered):
             self._bus.send(frame)
+        if driven:
+            driven[0].tick()
+        while (heard := self._bus.recv(0)) is not None:
+            chassis.hear(heard, time_ns)
+        chassis.tend(time_ns, grip)
 
     def _advance(self) -> None:
-        controls = self._driver.controls(self.world)
-        self.world.step(controls._replace(steering_rad=self._command_rad) if self._is_commanded else controls)
+        controls = self._chassis.controls(self.scene.controls())
+        self.world.step(controls._replace(steering_rad=self._command_rad) if self._is_steered_by_script else controls)
         self.now_ns = START_NS + self.world.time_ns

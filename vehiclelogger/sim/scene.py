@@ -8,6 +8,7 @@ from vehiclelogger.runs.messages import Event, Message
 from vehiclelogger.sim.camera import Pinhole
 from vehiclelogger.sim.chance import generator
 from vehiclelogger.sim.driver import Driver
+from vehiclelogger.sim.night import Light
 from vehiclelogger.sim.render import Pixels, Renderer
 from vehiclelogger.sim.specification import CAMERA
 from vehiclelogger.sim.vehicle import CarState, Controls
@@ -59,13 +60,13 @@ def put_back(now_ns: int) -> Event:
 class CountryRoad:
     is_pushed = False
 
-    def __init__(self, seed: int, camera: Pinhole | None = None, *, night: bool = False) -> None:
-        self.name = f"Simulated road {seed}{' by night' * night}"
+    def __init__(self, seed: int, camera: Pinhole | None = None, *, light: Light = "day", gusts: bool = True) -> None:
+        self.name = f"Simulated road {seed}" + ("" if light == "day" else f", {light.replace('-', ' ')}")
         self.drive_id = UUID(bytes=generator(seed, "drive").bytes(16), version=4)
         self.cameras: Mapping[str, Pinhole] = {CAMERA: camera or Pinhole()}
-        self.world = World(seed)
+        self.world = World(seed, gusts=gusts)
         self._driver = Driver(seed)
-        self._renderer = Renderer(seed, self.world.road, self.cameras[CAMERA], night=night)
+        self._renderer = Renderer(seed, self.world.road, self.cameras[CAMERA], light=light)
 
     def controls(self) -> Controls:
         return self._driver.controls(self.world)

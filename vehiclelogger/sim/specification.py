@@ -7,6 +7,7 @@ from vehiclelogger.profile import Profile
 from vehiclelogger.sim.vehicle import Bicycle
 
 PROFILE_PATH = Path(__file__).with_name("profile.toml")
+ACTUATION_PATH = PROFILE_PATH.with_name("actuation.toml")
 BUS = "chassis"
 CAMERA = "front"
 

@@ -83,7 +83,7 @@ def talk(car: SimulatedCar, sender: Sender, can: CanFormat, video: VideoFormat) 
 
 def listener_profile(links: list[str]) -> str:
     """The profile of a logger that hears this car on those links."""
-    signals = re.findall(r"^\[(?:vehicle|signals\.\w+)\]\n(?:.+\n)+", PROFILE_PATH.read_text(), re.MULTILINE)
+    signals = re.findall(r"^\[(?:vehicle|automation|signals\.\w+)\]\n(?:.+\n)+", PROFILE_PATH.read_text(), re.MULTILINE)
     return "\n".join(
         [
             *signals,

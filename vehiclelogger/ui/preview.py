@@ -2,13 +2,12 @@
 
 import threading
 import time
-from collections import deque
 from fractions import Fraction
 
 import av
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from vehiclelogger.runs.h264 import is_keyframe
+from vehiclelogger.driving.backlog import PictureBacklog
 from vehiclelogger.runs.messages import EncodedPicture, Message, Picture
 from vehiclelogger.runs.video import VideoDecoder
 
@@ -18,7 +17,6 @@ _WATCHED_S = 3.0
 _SHARE_OF_A_CORE = 0.2
 _SHORTEST_INTERVAL_S = 0.1
 _FRAMES_AT_ONCE = 8
-_MAX_WAITING = 120
 
 
 class Preview:
@@ -27,7 +25,7 @@ class Preview:
 
     def offer(self, message: Message) -> None:
         if self._feeds and isinstance(message, Picture | EncodedPicture) and (feed := self._feeds.get(message.camera)):
-            feed.offer(message)
+            feed.backlog.offer(message)
 
     def jpeg(self, camera: str) -> bytes:
         """Empty until there is a picture, which for H.264 is at the next keyframe."""
@@ -43,20 +41,10 @@ class Preview:
 class _Feed:
     def __init__(self) -> None:
         self.asked_s = time.monotonic()
-        self._waiting: deque[Picture | EncodedPicture] = deque()
-        self._is_unbroken = False
+        self.backlog = PictureBacklog()
         self._drawing = threading.Lock()
         self._decoder, self._reformatter = VideoDecoder(), VideoReformatter()
         self._jpeg, self._due_s = b"", 0.0
-
-    def offer(self, picture: Picture | EncodedPicture) -> None:
-        # A viewer who falls behind skips to the newest picture that stands alone.
-        if isinstance(picture, Picture) or is_keyframe(picture.data):
-            self._waiting, self._is_unbroken = deque([picture]), True
-        elif self._is_unbroken and len(self._waiting) < _MAX_WAITING:
-            self._waiting.append(picture)
-        else:
-            self._is_unbroken = False
 
     def jpeg(self) -> bytes:
         self.asked_s = time.monotonic()
@@ -69,9 +57,8 @@ class _Feed:
             return self._jpeg
 
     def _newest_frame(self) -> av.VideoFrame | None:
-        waiting, frame = self._waiting, None
-        for _ in range(min(len(waiting), _FRAMES_AT_ONCE)):
-            picture = waiting.popleft()
+        frame = None
+        for picture in self.backlog.take(_FRAMES_AT_ONCE):
             frame = picture.frame if isinstance(picture, Picture) else self._decoder.decode(picture.data)
         return frame
 

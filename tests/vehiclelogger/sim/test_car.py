@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from vehiclelogger.canbus.frames import CanFrames
+from vehiclelogger.driving.safety import Command
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.messages import Event
 from vehiclelogger.runs.video import to_rgb
 from vehiclelogger.sim import Pinhole, SimulatedCar, record_drive, simulated_profile
-from vehiclelogger.sim.chassis import ChassisCodec
+from vehiclelogger.sim.actuator import ByAngle
+from vehiclelogger.sim.chassis import Chassis, Grip, chassis_database
 from vehiclelogger.sim.driver import Driver
 from vehiclelogger.sim.world import STEP_NS, World
 from vehiclelogger.sources.base import EndOfSource
@@ -130,27 +132,60 @@ def test_two_cars_with_one_seed_drive_alike_and_do_not_hear_each_other(open_car)
 
 @pytest.mark.parametrize("angle_rad", [0.3, -0.3])
 def test_a_command_frame_steers_the_car(open_car, angle_rad):
-    car, codec = open_car(), ChassisCodec()
+    car, actuator = open_car(), ByAngle(chassis_database())
     with bus_of(car) as bus:
-        for _ in range(20):
-            bus.send(codec.command(angle_rad))
-            car.read(0)
+
+        def drive(command, steps):
+            for _ in range(steps):
+                for frame in actuator.frames(command):
+                    bus.send(frame)
+                car.read(0)
+
+        drive(None, 1)
+        drive(Command(angle_rad), 20)
         assert car.world.car.steering_rad == pytest.approx(angle_rad, abs=1e-3)
         assert car.world.lane.offset_m / angle_rad > 0.3
-        bus.send(codec.command(None))
-        for _ in range(4):
-            car.read(0)
+        drive(None, 4)
     assert car.world.car.steering_rad / angle_rad < 0.5
 
 
-def test_damaged_repeated_and_foreign_frames_are_not_commands():
-    sender, car = ChassisCodec(), ChassisCodec()
-    good, damaged, short, foreign = (sender.command(0.5) for _ in range(4))
-    damaged.data[0] ^= 1
-    short.data = short.data[:3]
-    foreign.is_extended_id = True
-    assert car.accept_command(good) == (True, pytest.approx(0.5, abs=1e-3))
-    assert [car.accept_command(frame) for frame in (good, damaged, short, foreign)] == [None] * 4
+def damaged(heartbeat, steering, _):
+    steering.data[0] ^= 1
+    return heartbeat, steering
+
+
+def foreign(heartbeat, steering, _):
+    steering.is_extended_id = True
+    return heartbeat, steering
+
+
+FAULTS = {
+    "wrong checksum": damaged,
+    "extended id": foreign,
+    "stuck counter": lambda heartbeat, _, first: (heartbeat, first[1]),
+    "stuck heartbeat": lambda _, steering, first: (first[0], steering),
+    "no heartbeat": lambda _, steering, __: (steering,),
+    "nothing": lambda *_: (),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_car_stops_obeying_within_100_ms_of_a_fault_and_stays_so_until_it_is_enabled_afresh(fault):
+    chassis, actuator, times_ns = Chassis(), ByAngle(chassis_database()), iter(range(0, 10**10, STEP_NS))
+
+    def obeys(frames):
+        time_ns = next(times_ns)
+        for frame in frames:
+            chassis.hear(frame, time_ns)
+        chassis.tend(time_ns, Grip())
+        return chassis.is_commanded
+
+    command = Command(0.5)
+    assert not obeys(actuator.frames(command))
+    assert obeys([*actuator.frames(None), *(first := actuator.frames(command))])
+    assert [obeys(FAULTS[fault](*actuator.frames(command)[:2], first)) for _ in range(10)] == [True] * 9 + [False]
+    assert not any(obeys(actuator.frames(command)) for _ in range(5))
+    assert obeys([*actuator.frames(None), *actuator.frames(command)])
 
 
 def test_the_driver_takes_over_when_a_command_lapses(open_car):

@@ -133,7 +133,7 @@ function showChoices(status) {
   const { paused_video_bytes: paused, video_allowed_anyway: isAllowed, withheld_bytes: withheld } = status;
   const [metered, privacy] = [byId("metered"), byId("privacy")];
   metered.hidden = !paused && !isAllowed;
-  setText(metered.firstChild, isAllowed ? "The waiting video may use a metered link." : `The link is metered, so ${size(paused)} of video waits.`);
+  setText(metered.firstChild, isAllowed ? "The waiting video may go, whatever the link and the budget." : `${size(paused)} of video waits, as ${status.paused_because}.`);
   setText(metered.lastChild, isAllowed ? "Pause" : "Send now");
   privacy.hidden = !withheld && !status.in_privacy_zone;
   privacy.lastChild.hidden = !withheld;

@@ -1,0 +1,163 @@
+"""The control loop: the buses, the controller, the safety machine and the actuator, one tick at a time."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from vehiclelogger.driving import safety
+from vehiclelogger.driving.actuation import Actuation
+from vehiclelogger.driving.actuator import Actuator
+from vehiclelogger.driving.controller import CruiseControl, SteeringController, Terms
+from vehiclelogger.driving.safety import TICK_NS, Command, Inputs, Pedals, Sensed, State, Wish
+from vehiclelogger.driving.wires import Wires
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.sources.base import Clock
+from vehiclelogger.units import NS_PER_S
+
+Manoeuvre = Callable[[float], float | None]
+"""From the seconds since arming to an angle, which is added to the wheel's at that moment. None ends it."""
+
+_TICK_S = TICK_NS / NS_PER_S
+_RESTING_BRAKE = 0.02
+"""A model's pedal is never quite at zero, and any brake cuts the throttle."""
+_LONGEST_LOG = 60 * NS_PER_S // TICK_NS
+
+
+class Tick(NamedTuple):
+    time_ns: int
+    command: Command | None
+    target_rad: float
+    sensed: Sensed
+    terms: Terms
+    is_test: bool
+    change: Literal["engaged", "takeover", "released"] | None
+    objection: str
+
+
+class _Request(NamedTuple):
+    manoeuvre: Manoeuvre | None
+    objection: Future[str]
+
+
+class _Test(NamedTuple):
+    manoeuvre: Manoeuvre
+    start_ns: int
+    centre_rad: float
+
+
+class Autopilot:
+    """Its owner calls `tick` every 10 ms. Other threads leave it what they have, and never wait for it."""
+
+    def __init__(self, actuation: Actuation, actuator: Actuator, wires: Wires, clock: Clock) -> None:
+        self.state = State()
+        self.camera_ns = 0
+        self.wish = Wish(0, 0.0)
+        """The model's latest."""
+        self.log: deque[Tick] = deque(maxlen=_LONGEST_LOG)
+        self.actuation, self.actuator = actuation, actuator
+        self._wires, self._clock = wires, clock
+        self._limits = actuation.limits.in_si()
+        self._steering = SteeringController(actuation.pid.gains(for_angle=actuator.takes == "angle"))
+        self._cruise = CruiseControl()
+        self._requests: deque[_Request | Literal["disarm"]] = deque()
+        self._test: _Test | None = None
+        self._ticking, self._is_closed = threading.Lock(), False
+
+    @property
+    def is_engaged(self) -> bool:
+        return self.state.command is not None
+
+    @property
+    def is_testing(self) -> bool:
+        return self.is_engaged and self._test is not None
+
+    def arm(self, manoeuvre: Manoeuvre | None = None) -> Future[str]:
+        """The next tick engages, or gives its objection and forgets the request."""
+        request = _Request(manoeuvre, Future())
+        self._requests.append(request)
+        return request.objection
+
+    def disarm(self) -> None:
+        self._requests.append("disarm")
+
+    def tick(self) -> None:
+        with self._ticking:
+            if not self._is_closed:
+                self._tick()
+
+    def close(self) -> None:
+        with self._ticking:
+            self._is_closed = True
+            self.disarm()
+            self._tick()
+            self._wires.close()
+
+    def _tick(self) -> None:
+        before, requests = self.state, [self._requests.popleft() for _ in range(len(self._requests))]
+        armings = [each for each in requests if each != "disarm"]
+        # What other threads leave is read before the clock, so that none of it lies in the future.
+        camera_ns, wish, now_ns = self.camera_ns, self.wish, self._clock()
+        sensed = Sensed(0, math.nan, math.nan, "")
+        try:
+            sensed = self._wires.sense(now_ns)
+            if not before.command:
+                self._start_afresh(armings[0].manoeuvre if armings else None, now_ns, sensed)
+            is_over = False
+            if test := self._test:
+                angle_rad = test.manoeuvre((now_ns - test.start_ns) / NS_PER_S)
+                camera_ns, wish, is_over = now_ns, Wish(now_ns, test.centre_rad + (angle_rad or 0)), angle_rad is None
+            switch: Literal["arm", "disarm"] | None = "arm" if armings else None
+            if is_over or "disarm" in requests:
+                switch = "disarm"
+            inputs = Inputs(now_ns, switch, sensed, camera_ns, wish, self._proposal(before.command, wish, sensed))
+            after = safety.step(before, inputs, self._limits)
+            self._send(before.command, after.command, now_ns)
+        except Exception as error:  # A bus or the user's plug-in may raise anything, and all of it means letting go.
+            after = State(now_ns, None, f"the actuator or its bus failed ({error})")
+            if before.command:
+                with suppress(Exception):  # Where even this fails, the car lets go for want of commands.
+                    self._wires.send(self.actuator.frames(None))
+        self.state = after
+        change, terms, is_test = _change(before, after, sensed), self._steering.terms, self._test is not None
+        self.log.append(Tick(now_ns, after.command, wish.angle_rad, sensed, terms, is_test, change, after.objection))
+        for request in armings:
+            request.objection.set_result("it is armed already" if before.command else after.objection)
+
+    def _start_afresh(self, manoeuvre: Manoeuvre | None, now_ns: int, sensed: Sensed) -> None:
+        self._steering.reset()
+        self._cruise = CruiseControl()
+        self._test = _Test(manoeuvre, now_ns, sensed.angle_rad) if manoeuvre else None
+
+    def _proposal(self, last: Command | None, wish: Wish, sensed: Sensed) -> Command:
+        pedals = None if self._test else self._pedals(wish, sensed)
+        if self.actuator.takes == "angle":
+            return Command(self._steering.step(wish.angle_rad, sensed.angle_rad, _TICK_S), 0.0, pedals)
+        # The torque chases the angle that the safety machine has let through, so the limits of angle and rate hold.
+        allowed_rad = last.angle_rad if last else sensed.angle_rad
+        return Command(wish.angle_rad, self._steering.step(allowed_rad, sensed.angle_rad, _TICK_S), pedals)
+
+    def _pedals(self, wish: Wish, sensed: Sensed) -> Pedals | None:
+        if self.actuation.pedals == "cruise":
+            return self._cruise.step(self.actuation.cruise_mps, sensed.speed_mps, _TICK_S)
+        if self.actuation.pedals == "model" and wish.pedals:
+            return wish.pedals._replace(brake=0.0) if wish.pedals.brake < _RESTING_BRAKE else wish.pedals
+        return None
+
+    def _send(self, last: Command | None, command: Command | None, decided_ns: int) -> None:
+        if (last is None) != (command is None):
+            self._wires.send(self.actuator.frames(None))
+        if command:
+            frames = list(self.actuator.frames(command))
+            if self._clock() - decided_ns > safety.SILENCE_NS:
+                raise FleetloopError("the command was stale before it could be sent")
+            self._wires.send(frames)
+
+
+def _change(before: State, after: State, sensed: Sensed) -> Literal["engaged", "takeover", "released"] | None:
+    if bool(before.command) == bool(after.command):
+        return None
+    return "engaged" if after.command else "takeover" if sensed.override else "released"

@@ -1,0 +1,119 @@
+"""Keeps one model's process fed with the newest picture, and starts it again when it fails."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from av.video.reformatter import VideoReformatter
+
+from vehiclelogger.driving.backlog import PictureBacklog
+from vehiclelogger.driving.process import Duty, ModelProcess, Question
+from vehiclelogger.runs.messages import EncodedPicture, Picture
+from vehiclelogger.runs.video import to_rgb
+from vehiclelogger.units import NS_PER_S
+
+_LOADING_S, _ANSWER_S = 300.0, 30.0
+_FIRST_PAUSE_NS, _LONGEST_PAUSE_NS = NS_PER_S, 60 * NS_PER_S
+
+
+class Moment(NamedTuple):
+    """What the car did when a picture arrived."""
+
+    speed_mps: float = 0.0
+    drivers_steering: float | None = None
+    """None unless the driver steers."""
+
+
+class Answer(NamedTuple):
+    picture: Picture | EncodedPicture
+    moment: Moment
+    content: object
+    work_ns: int
+    """By the clock on the wall, from question to answer."""
+
+
+class ModelRunner:
+    """`offer` never waits for the model. Both callbacks run in the runner's own thread."""
+
+    def __init__(
+        self, duty: Duty, niceness: int, on_answer: Callable[[Answer], None], on_fault: Callable[[str], None]
+    ) -> None:
+        self.process: ModelProcess | None = None
+        self._duty, self._niceness, self._on_answer, self._on_fault = duty, niceness, on_answer, on_fault
+        self._backlog, self._reformatter = PictureBacklog(), VideoReformatter()
+        self._moment = Moment()
+        self._changed = threading.Condition()
+        self._is_busy = self._is_closed = False
+        # Pauses go by the pictures' times, so that they are the same in a car that keeps its own time.
+        self._newest_ns = self._resume_ns = self._pause_ns = 0
+        self._thread = threading.Thread(target=self._run, name=f"model {duty.task}", daemon=True)
+        self._thread.start()
+
+    def offer(self, picture: Picture | EncodedPicture, moment: Moment) -> None:
+        with self._changed:
+            self._backlog.offer(picture)
+            self._newest_ns, self._moment = picture.time_ns, moment
+            self._changed.notify_all()
+
+    def settle(self) -> None:
+        """Wait until what was offered is answered, or the model has failed."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._is_closed or not (self._is_busy or self._has_work()))
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()
+        if process := self.process:
+            process.kill()
+        self._thread.join()
+
+    def _has_work(self) -> bool:
+        return len(self._backlog) > 0 and self._newest_ns >= self._resume_ns
+
+    def _run(self) -> None:
+        while self._wait_for_work():
+            try:
+                self._work()
+            except Exception as error:  # The model is the least trusted part of the car, and the recording goes on.
+                self._fail(error)
+        self._end_process()
+
+    def _wait_for_work(self) -> bool:
+        with self._changed:
+            self._is_busy = False
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._is_closed or self._has_work())
+            self._is_busy = True
+            return not self._is_closed
+
+    def _work(self) -> None:
+        if self.process is None:
+            self.process = ModelProcess(self._niceness)
+            if not self._is_closed:
+                self.process.ask(self._duty, _LOADING_S)
+            return
+        with self._changed:
+            pictures, moment = self._backlog.take(), self._moment
+        started_ns, newest = time.monotonic_ns(), pictures[-1]
+        packets = [each.data for each in pictures if isinstance(each, EncodedPicture)]
+        picture = to_rgb(newest.frame, self._reformatter) if isinstance(newest, Picture) else packets
+        if (content := self.process.ask(Question(newest.time_ns, picture), _ANSWER_S)) is not None:
+            self._on_answer(Answer(newest, moment, content, time.monotonic_ns() - started_ns))
+
+    def _fail(self, error: Exception) -> None:
+        self._end_process()
+        with self._changed:
+            self._backlog = PictureBacklog()
+            if self._newest_ns - self._resume_ns > _LONGEST_PAUSE_NS:
+                self._pause_ns = 0
+            self._pause_ns = min(max(_FIRST_PAUSE_NS, 2 * self._pause_ns), _LONGEST_PAUSE_NS)
+            self._resume_ns = self._newest_ns + self._pause_ns
+        if not self._is_closed:
+            self._on_fault(f"{error} It starts again in {self._pause_ns // NS_PER_S} s.")
+
+    def _end_process(self) -> None:
+        process, self.process = self.process, None
+        if process:
+            process.close()
