@@ -39,7 +39,6 @@ def why_not(occupant: Occupant | None, car: Car, actuation: Actuation) -> str:
     if occupant is None:
         return "The car has no model. Roll one out to it, or try the actuator with `vehiclelogger tune`."
     model, units, manifest = f"Model {occupant.model.version}", occupant.units, occupant.manifest
-    camera = car.profile.camera.get(manifest.camera.name)
     if not occupant.model.may_drive:
         return f"{model} is approved for shadow mode only. Roll out one that may drive."
     if units.get("steering") != "rad":
@@ -48,7 +47,7 @@ def why_not(occupant: Occupant | None, car: Car, actuation: Actuation) -> str:
         return f"{model} looks too seldom to drive. Train it at {_SLOWEST_HZ} frames a second or more."
     if actuation.pedals == "model" and not {"throttle", "brake"} <= units.keys():
         return f'{model} works no pedals. Set pedals to "cruise" or "driver" in {car.actuation}.'
-    if camera and camera.tsn_stream is not None:
+    if any(section.tsn_stream is not None for name, section in car.profile.camera.items() if name in occupant.cameras):
         return "Pictures over TSN come in batches, too late to drive by. Connect the model's camera directly."
     return ""
 

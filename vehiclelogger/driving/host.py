@@ -5,31 +5,37 @@ import pickle
 import socket
 import sys
 import threading
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
-
-import av
 
 from vehiclelogger.driving.bundle import Bundle
 from vehiclelogger.driving.process import Duty, Question
 from vehiclelogger.driving.runtime import Pilot
 from vehiclelogger.errors import FleetloopError
+from vehiclelogger.runs.messages import Picture
 from vehiclelogger.runs.video import VideoDecoder, from_rgb
 
 
-def predict(pilot: Pilot, question: Question, frame: av.VideoFrame) -> dict[str, float]:
-    return pilot.step(question.time_ns, frame)
+class _Model:
+    def __init__(self, duty: Duty) -> None:
+        self._pilot = Pilot(Bundle.open(duty.bundle), provider=duty.provider)
+        self._decoders: dict[str, VideoDecoder] = defaultdict(VideoDecoder)
 
+    def answer(self, question: Question) -> object:
+        """None where the forward camera's picture could not be decoded."""
+        pictures = {picture.camera: picture for picture in self._pictures(question)}
+        for message in (*question.messages, *pictures.values()):
+            self._pilot.observe(message)
+        forward = pictures.get(self._pilot.camera)
+        return forward and self._pilot.step(forward.time_ns, forward.frame)
 
-def _load(duty: Duty) -> Callable[[Question, av.VideoFrame], object]:
-    return partial(predict, Pilot(Bundle.open(duty.bundle), provider=duty.provider))
-
-
-def _frame(question: Question, decoder: VideoDecoder) -> av.VideoFrame | None:
-    if isinstance(question.picture, list):
-        return [decoder.decode(data) for data in question.picture][-1]
-    return from_rgb(question.picture)
+    def _pictures(self, question: Question) -> Iterator[Picture]:
+        for camera, (time_ns, content) in question.cameras.items():
+            decode = self._decoders[camera].decode
+            frame = [decode(data) for data in content][-1] if isinstance(content, list) else from_rgb(content)
+            if frame is not None:
+                yield Picture(camera, "", time_ns, time_ns, frame)
 
 
 def _end_with_the_logger() -> None:
@@ -47,12 +53,10 @@ def main() -> None:
             logger.flush()
 
         try:
-            answer, decoder = _load(pickle.load(logger)), VideoDecoder()
+            model = _Model(pickle.load(logger))
             say(None)
             while True:
-                question = pickle.load(logger)
-                frame = _frame(question, decoder)
-                say(None if frame is None else answer(question, frame))
+                say(model.answer(pickle.load(logger)))
         except FleetloopError as error:
             say(FleetloopError(str(error)))
 

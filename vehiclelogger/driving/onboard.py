@@ -20,6 +20,7 @@ from vehiclelogger.recording.car import Car
 from vehiclelogger.recording.monitor import AUTO_STEERING, Monitor
 from vehiclelogger.runs.manifest import ModelRecord
 from vehiclelogger.runs.messages import BESIDE_PREFIX, SHADOW_PREFIX, EncodedPicture, Message, Picture
+from vehiclelogger.runs.tables import stream_of
 from vehiclelogger.units import NS_PER_S
 
 logger = logging.getLogger(__name__)
@@ -42,7 +43,8 @@ class Onboard:
         self._driving = self._admit(lineup.current, SHADOW_PREFIX)
         self._beside = self._admit(lineup.beside, BESIDE_PREFIX)
         self._write: Callable[[Message], None] | None = None
-        self._last_stamp_ns: int | None = None
+        self._frames = {name: (0, 0) for name in self._driving.cameras} if self._driving else {}
+        """The arrival and the stamp of the newest, by camera."""
         self._logging, self._running = threading.Lock(), ExitStack()
 
     @property
@@ -132,18 +134,23 @@ class Onboard:
 
     def _observe(self, message: Message) -> None:
         """The one place where a model's inputs are gathered. It runs in the sources' threads."""
-        if not isinstance(message, Picture | EncodedPicture):
-            return
-        seats = [seat for seat in self.seats if seat.occupant.manifest.camera.name == message.camera]
-        if self.autopilot and self.current in seats and message.stamp_ns != self._last_stamp_ns:
-            self.autopilot.camera_ns, self._last_stamp_ns = message.time_ns, message.stamp_ns
-        moment = self._moment()
+        stream, is_picture = stream_of(message), isinstance(message, Picture | EncodedPicture)
+        seats = [seat for seat in self.seats if stream in seat.streams]
+        if isinstance(message, Picture | EncodedPicture):
+            self._note_frame(message)
         for seat in seats:
-            seat.runner.offer(message, moment)
-        if self._car.keeps_own_time:
+            seat.runner.offer(message, self._moment() if is_picture else None)
+        if is_picture and self._car.keeps_own_time:
             self.write_log()
             for seat in seats:
                 seat.runner.settle()
+
+    def _note_frame(self, picture: Picture | EncodedPicture) -> None:
+        """Each of the model's cameras must be fresh, and one that repeats its stamp is stuck."""
+        frames = self._frames
+        if self.autopilot and picture.camera in frames and picture.stamp_ns != frames[picture.camera][1]:
+            frames[picture.camera] = picture.time_ns, picture.stamp_ns
+            self.autopilot.camera_ns = min(time_ns for time_ns, _ in frames.values())
 
     def _moment(self) -> Moment:
         values = self._monitor.values()

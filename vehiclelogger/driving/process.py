@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from vehiclelogger.driving.preprocess import Pixels
 from vehiclelogger.errors import FleetloopError
+from vehiclelogger.runs.messages import Message
 
 
 class ModelFaultError(FleetloopError):
@@ -26,10 +27,16 @@ class Duty(NamedTuple):
     provider: str
 
 
-class Question(NamedTuple):
+class Footage(NamedTuple):
     time_ns: int
-    picture: Pixels | list[bytes]
+    content: Pixels | list[bytes]
     """RGB, or H.264 from where the last question left off."""
+
+
+class Question(NamedTuple):
+    cameras: dict[str, Footage]
+    messages: list[Message]
+    """The model's other inputs that are new."""
 
 
 class ModelProcess:

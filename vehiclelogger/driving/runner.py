@@ -2,14 +2,16 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
 from av.video.reformatter import VideoReformatter
 
 from vehiclelogger.driving.backlog import PictureBacklog
-from vehiclelogger.driving.process import Duty, ModelProcess, Question
-from vehiclelogger.runs.messages import EncodedPicture, Picture
+from vehiclelogger.driving.process import Duty, Footage, ModelProcess, Question
+from vehiclelogger.runs.messages import EncodedPicture, Message, Picture
+from vehiclelogger.runs.tables import stream_of
 from vehiclelogger.runs.video import to_rgb
 from vehiclelogger.units import NS_PER_S
 
@@ -37,11 +39,20 @@ class ModelRunner:
     """`offer` never waits for the model. Both callbacks run in the runner's own thread."""
 
     def __init__(
-        self, duty: Duty, niceness: int, on_answer: Callable[[Answer], None], on_fault: Callable[[str], None]
+        self,
+        duty: Duty,
+        camera: str,
+        niceness: int,
+        on_answer: Callable[[Answer], None],
+        on_fault: Callable[[str], None],
     ) -> None:
         self.process: ModelProcess | None = None
         self._duty, self._niceness, self._on_answer, self._on_fault = duty, niceness, on_answer, on_fault
-        self._backlog, self._reformatter = PictureBacklog(), VideoReformatter()
+        self._camera = camera
+        self._backlogs: dict[str, PictureBacklog] = defaultdict(PictureBacklog)
+        self._reformatters: dict[str, VideoReformatter] = defaultdict(VideoReformatter)
+        self._latest: dict[str, Message] = {}
+        self._unsent: dict[str, Message] = {}
         self._moment = Moment()
         self._changed = threading.Condition()
         self._is_busy = self._is_closed = False
@@ -50,11 +61,16 @@ class ModelRunner:
         self._thread = threading.Thread(target=self._run, name=f"model {duty.task}", daemon=True)
         self._thread.start()
 
-    def offer(self, picture: Picture | EncodedPicture, moment: Moment) -> None:
+    def offer(self, message: Message, moment: Moment | None = None) -> None:
+        """A picture of the forward camera asks for an answer, and anything else goes along with the next."""
         with self._changed:
-            self._backlog.offer(picture)
-            self._newest_ns, self._moment = picture.time_ns, moment
-            self._changed.notify_all()
+            if not isinstance(message, Picture | EncodedPicture):
+                self._latest[stream_of(message)] = self._unsent[stream_of(message)] = message
+                return
+            self._backlogs[message.camera].offer(message)
+            if message.camera == self._camera:
+                self._newest_ns, self._moment = message.time_ns, moment or Moment()
+                self._changed.notify_all()
 
     def settle(self) -> None:
         """Wait until what was offered is answered, or the model has failed."""
@@ -70,7 +86,7 @@ class ModelRunner:
         self._thread.join()
 
     def _has_work(self) -> bool:
-        return len(self._backlog) > 0 and self._newest_ns >= self._resume_ns
+        return len(self._backlogs[self._camera]) > 0 and self._newest_ns >= self._resume_ns
 
     def _run(self) -> None:
         while self._wait_for_work():
@@ -95,17 +111,24 @@ class ModelRunner:
                 self.process.ask(self._duty, _LOADING_S)
             return
         with self._changed:
-            pictures, moment = self._backlog.take(), self._moment
-        started_ns, newest = time.monotonic_ns(), pictures[-1]
-        packets = [each.data for each in pictures if isinstance(each, EncodedPicture)]
-        picture = to_rgb(newest.frame, self._reformatter) if isinstance(newest, Picture) else packets
-        if (content := self.process.ask(Question(newest.time_ns, picture), _ANSWER_S)) is not None:
-            self._on_answer(Answer(newest, moment, content, time.monotonic_ns() - started_ns))
+            taken = {camera: backlog.take() for camera, backlog in self._backlogs.items() if len(backlog)}
+            messages, self._unsent, moment = list(self._unsent.values()), {}, self._moment
+        started_ns = time.monotonic_ns()
+        question = Question({camera: self._footage(pictures) for camera, pictures in taken.items()}, messages)
+        if (content := self.process.ask(question, _ANSWER_S)) is not None:
+            self._on_answer(Answer(taken[self._camera][-1], moment, content, time.monotonic_ns() - started_ns))
+
+    def _footage(self, pictures: list[Picture | EncodedPicture]) -> Footage:
+        if isinstance(newest := pictures[-1], Picture):
+            return Footage(newest.time_ns, to_rgb(newest.frame, self._reformatters[newest.camera]))
+        return Footage(newest.time_ns, [each.data for each in pictures if isinstance(each, EncodedPicture)])
 
     def _fail(self, error: Exception) -> None:
         self._end_process()
         with self._changed:
-            self._backlog = PictureBacklog()
+            # The next process has seen neither the last keyframe nor the route.
+            self._backlogs.clear()
+            self._unsent = dict(self._latest)
             if self._newest_ns - self._resume_ns > _LONGEST_PAUSE_NS:
                 self._pause_ns = 0
             self._pause_ns = min(max(_FIRST_PAUSE_NS, 2 * self._pause_ns), _LONGEST_PAUSE_NS)

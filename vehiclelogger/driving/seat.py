@@ -33,6 +33,10 @@ class Occupant(NamedTuple):
     prefix: str
 
     @property
+    def cameras(self) -> list[str]:
+        return [camera.name for camera in (self.manifest.camera, *self.manifest.other_cameras)]
+
+    @property
     def units(self) -> dict[str, str]:
         return {output.name: output.unit for output in self.manifest.outputs}
 
@@ -48,12 +52,13 @@ class Seat:
         self.occupant = occupant
         self.latest: Prediction | None = None
         self.problem = ""
+        self.streams = occupant.manifest.streams | {occupant.manifest.camera.stream}
         self._car, self._write, self._on_prediction = car, write, on_prediction
         self._is_comparable = occupant.units.get("steering") == car.manifest.vehicle.steering_unit
         duty = Duty("predict", occupant.model.path, car.profile.model.provider)
         # A car that keeps its own time waits for the model, which then takes nothing from the recording.
         niceness = 0 if car.keeps_own_time else _NICENESS[occupant.prefix]
-        self.runner = ModelRunner(duty, niceness, self._answered, self._failed)
+        self.runner = ModelRunner(duty, occupant.manifest.camera.name, niceness, self._answered, self._failed)
 
     def _answered(self, answer: Answer) -> None:
         picture, outputs, moment, tally = answer.picture, answer.content, answer.moment, self.occupant.tally
