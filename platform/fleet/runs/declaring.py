@@ -9,7 +9,7 @@ from django.db import transaction
 from fleet.accounts.models import driver_key
 from fleet.runs.models import Drive, Run, RunFile
 from fleet.runs.rigs import rig_key, rig_label
-from fleet.runs.signals import runs_accepted
+from fleet.runs.signals import run_declared, run_settled, runs_accepted
 from fleet.vehicles.models import Vehicle
 from fleet.vehicles.services import set_rig
 from vehiclelogger.errors import FleetloopError
@@ -54,6 +54,7 @@ def declare_run(*, header: RunHeader, vehicle: Vehicle | None) -> Run:
     # Until a run has a segment, its manifest may not name the cameras yet.
     if run.vehicle and (rig := run.vehicle.runs.filter(duration_ns__gt=0).values_list("rig", flat=True).first()):
         set_rig(vehicle=run.vehicle, rig=rig)
+    run_declared.send(Run, run=run, header=header)
     return run
 
 
@@ -69,6 +70,7 @@ def settle_run(*, run_id: UUID) -> None:
         run.save(update_fields=["state"])
         if complete and run.review == Run.Review.ACCEPTED:
             runs_accepted.send(Run, runs=[run])
+    run_settled.send_robust(Run, run=run)
 
 
 def _revised(old: RunHeader, new: RunHeader) -> RunHeader:

@@ -6,6 +6,7 @@ keeps the database right is that each change is conditional on the upload that t
 
 import logging
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from django.utils import timezone
 from fleet.runs import objects
 from fleet.runs.declaring import settle_run
 from fleet.runs.deriving import Derived, derive
-from fleet.runs.models import RunFile
+from fleet.runs.inspecting import Inspected, inspect, keep
+from fleet.runs.models import Run, RunFile
 
 LEASE = timedelta(seconds=30)
 SLOWEST_BYTES_PER_S = 2 * 2**20
@@ -37,13 +39,10 @@ def ingest_file(*, file_id: int) -> None:
             logger.warning("%s of run %s: %s", file.path, file.run_id, problem)
             _conclude(file, state=RunFile.State.MISSING, problem=problem)
             return
-        derived = _derive(file, local)
-        if derived.media:
-            with derived.media.mp4.open("rb") as mp4:
-                objects.put(file.video_key, mp4, "video/mp4")
-            objects.put(file.thumbnail_key, derived.media.thumbnail, "image/jpeg")
+        derived, inspected = _read(file, local)
     _conclude(
         file,
+        inspected,
         state=RunFile.State.CONFIRMED,
         confirmed_at=timezone.now(),
         problem=derived.problem,
@@ -96,17 +95,36 @@ def _verify(file: RunFile, local: Path) -> str:
     return "" if stored == declared else "The store lost or damaged the upload. It has to be sent again."
 
 
-def _derive(file: RunFile, local: Path) -> Derived:
-    # A file that kills its reader would otherwise come round for ever.
+def _read(file: RunFile, local: Path) -> tuple[Derived, Inspected]:
+    # A file that kills its reader would otherwise come round for ever. The last try leaves the checks out.
     if file.attempts >= MAX_ATTEMPTS:
-        return Derived(problem=f"Reading it failed {MAX_ATTEMPTS} times. The worker's log says why.")
+        return Derived(problem=f"Reading it failed {MAX_ATTEMPTS} times. The worker's log says why."), Inspected()
     _same_upload(file).update(attempts=F("attempts") + 1)
-    derived = derive(file.run.header, file.path, local)
-    _same_upload(file).update(attempts=0)
-    return derived
+    header = file.run.header
+    # Decoding holds no lock of Python's, so the checks run while the store takes the video.
+    with ThreadPoolExecutor(1) as pool:
+        inspecting = pool.submit(inspect, file, header, local) if file.attempts + 1 < MAX_ATTEMPTS else None
+        derived = derive(header, file.path, local)
+        try:
+            _store(file, derived)
+        finally:
+            inspected = inspecting.result() if inspecting else Inspected()
+            _same_upload(file).update(attempts=0)
+    return derived, inspected
+
+
+def _store(file: RunFile, derived: Derived) -> None:
+    if derived.media:
+        with derived.media.mp4.open("rb") as mp4:
+            objects.put(file.video_key, mp4, "video/mp4")
+        objects.put(file.thumbnail_key, derived.media.thumbnail, "image/jpeg")
 
 
 @transaction.atomic
-def _conclude(file: RunFile, **fields: object) -> None:
-    if _same_upload(file).update(staging_key="", leased_until=None, attempts=0, **fields):
+def _conclude(file: RunFile, inspected: Inspected | None = None, **fields: object) -> None:
+    # The run is locked before its file, as a declaration does it.
+    run = Run.objects.select_for_update().filter(pk=file.run_id).first()
+    if run and _same_upload(file).update(staging_key="", leased_until=None, attempts=0, **fields):
+        if inspected:
+            keep(inspected, file, run.header)
         settle_run(run_id=file.run_id)

@@ -56,6 +56,12 @@ class Run(models.Model):
         ACCEPTED = "accepted"
         REJECTED = "rejected"
 
+    class Quality(models.TextChoices):
+        UNCHECKED = "unchecked"  # Nothing has been found, but files are still to come.
+        CLEAN = "clean"
+        WARNING = "warning"
+        BAD = "bad"
+
     id = models.UUIDField(primary_key=True)
     vehicle = models.ForeignKey(Vehicle, models.PROTECT, null=True, blank=True, related_name="runs")
     drive = models.ForeignKey(Drive, models.PROTECT, related_name="runs")
@@ -76,6 +82,10 @@ class Run(models.Model):
     start_ns = models.BigIntegerField(default=0, help_text="A clip holds run time from here up to `duration_ns`.")
     can_teach = models.BooleanField(default=False, help_text="It has a camera and steering.")
 
+    quality = models.CharField(max_length=10, choices=Quality, default=Quality.UNCHECKED)
+    finding_count = models.PositiveIntegerField(default=0, db_index=True, help_text="Mere notes do not count.")
+    latitude_deg = models.FloatField(null=True, blank=True, help_text="Of the first good fix.")
+    longitude_deg = models.FloatField(null=True, blank=True)
     distance_m = models.FloatField(default=0, help_text="Of the signals that have arrived.")
     video_wanted_at = models.DateTimeField(null=True, blank=True, help_text="When someone asked the car for its video.")
 
@@ -91,6 +101,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["-created_at", "id"]),
             models.Index(fields=["review", "-created_at"]),
+            models.Index(fields=["quality", "-created_at"]),
             models.Index(fields=["vehicle", "-created_at"]),
         ]
 

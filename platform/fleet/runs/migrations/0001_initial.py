@@ -57,6 +57,25 @@ class Migration(migrations.Migration):
                     models.BigIntegerField(default=0, help_text="A clip holds run time from here up to `duration_ns`."),
                 ),
                 ("can_teach", models.BooleanField(default=False, help_text="It has a camera and steering.")),
+                (
+                    "quality",
+                    models.CharField(
+                        choices=[
+                            ("unchecked", "Unchecked"),
+                            ("clean", "Clean"),
+                            ("warning", "Warning"),
+                            ("bad", "Bad"),
+                        ],
+                        default="unchecked",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "finding_count",
+                    models.PositiveIntegerField(db_index=True, default=0, help_text="Mere notes do not count."),
+                ),
+                ("latitude_deg", models.FloatField(blank=True, help_text="Of the first good fix.", null=True)),
+                ("longitude_deg", models.FloatField(blank=True, null=True)),
                 ("distance_m", models.FloatField(default=0, help_text="Of the signals that have arrived.")),
                 (
                     "video_wanted_at",
@@ -163,6 +182,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["review", "-created_at"], name="runs_run_review_f5679d_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["quality", "-created_at"], name="runs_run_quality_b97c29_idx"),
         ),
         migrations.AddIndex(
             model_name="run",
