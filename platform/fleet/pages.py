@@ -2,12 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
+from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
+from django.core.paginator import Page, Paginator
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 
 from vehiclelogger.errors import FleetloopError
+
+ROWS_A_PAGE = 50
+
+Row = TypeVar("Row", bound=Model)
+
+
+def page_of(request: HttpRequest, rows: QuerySet[Row], size: int = ROWS_A_PAGE) -> "Page[Row]":
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def site_address(request: HttpRequest) -> str:
+    """By which other people and the cars reach the site."""
+    return settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
 
 
 @contextmanager

@@ -1,9 +1,16 @@
 """Text that people type, made fit to keep."""
 
+from typing import Annotated
+
+from pydantic import StringConstraints
+
 from vehiclelogger.errors import FleetloopError
 
 MAX_NAME_LENGTH = 64
 MAX_PROSE_LENGTH = 2000
+
+Words = Annotated[str, StringConstraints(max_length=200, pattern=r"^[^\x00]*$")]
+"""What an API operation may look up in the database."""
 
 
 def clean_name(text: str, what: str, limit: int = MAX_NAME_LENGTH) -> str:

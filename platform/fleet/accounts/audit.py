@@ -25,5 +25,11 @@ def history(subject: Model) -> QuerySet[AuditEntry]:
     return AuditEntry.objects.filter(subject_type=_type(subject), subject_id=str(subject.pk)).select_related("by")
 
 
+def entries(*, person: str = "", subject_type: str = "") -> QuerySet[AuditEntry]:
+    found = AuditEntry.objects.select_related("by")
+    found = found.filter(by__username__iexact=person) if person else found
+    return found.filter(subject_type=subject_type) if subject_type else found
+
+
 def _type(subject: Model) -> str:
     return str(subject._meta.verbose_name)

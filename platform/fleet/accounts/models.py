@@ -5,6 +5,7 @@ from django.contrib.auth.hashers import make_password
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 from django.db.models.functions import Lower
+from django.urls import reverse
 
 
 class Role(models.IntegerChoices):
@@ -45,6 +46,9 @@ class User(AbstractBaseUser):
         ordering = ["username"]
         verbose_name = "person"
         constraints = [models.UniqueConstraint(Lower("username"), name="one_person_a_name")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("accounts:person", args=[self.pk])
 
     def holds(self, role: Role) -> bool:
         return self.is_active and self.role >= role
@@ -106,3 +110,15 @@ class AuditEntry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.action} {self.subject}"
+
+
+class LoginAttempt(models.Model):
+    """One that failed, or that is being checked."""
+
+    name_hash = models.CharField(max_length=64, db_index=True)
+    """Hashed, because people type their password into the wrong field."""
+    address = models.CharField(max_length=64, db_index=True)
+    at = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    def __str__(self) -> str:
+        return f"Login from {self.address}"

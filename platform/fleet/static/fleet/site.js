@@ -1,4 +1,4 @@
-// What every page shares: local times, copy buttons, and filters that apply themselves.
+// What every page shares: local times, copy buttons, confirmations, and filters that apply themselves.
 
 const local = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 for (const time of document.querySelectorAll("time[data-local]")) {
@@ -17,4 +17,8 @@ for (const button of document.querySelectorAll("[data-copy]")) {
 
 for (const control of document.querySelectorAll("[data-submit-on-change]")) {
   control.addEventListener("change", () => control.form.requestSubmit());
+}
+
+for (const form of document.querySelectorAll("form[data-confirm]")) {
+  form.addEventListener("submit", (event) => confirm(form.dataset.confirm) || event.preventDefault());
 }
