@@ -1,10 +1,13 @@
 """The two APIs: the cars', which `vehiclelogger.sync.protocol` describes, and people's, which describes itself."""
 
+from typing import cast
+
 from django.conf import settings
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, ValidationError
+from ninja.operation import Operation
 
 from fleet.accounts.access import Needs
 from fleet.accounts.models import Role
@@ -13,11 +16,13 @@ from vehiclelogger import __version__
 from vehiclelogger.errors import FleetloopError
 
 API_PREFIX = "api/v1/"
+ROLE_EXTENSION = "x-least-role"
 _APPS = (
     "accounts",
     "overview",
     "vehicles",
     "runs",
+    "imports",
     "quality",
     "search",
     "review",
@@ -27,12 +32,23 @@ _APPS = (
     "lineage",
 )
 
+
+class _PeoplesApi(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        # The one hook that sees each operation as its description is made.
+        (rule,) = operation.auth_callbacks
+        operation.openapi_extra = (operation.openapi_extra or {}) | {
+            ROLE_EXTENSION: cast(Needs, rule).role.name.lower()
+        }
+        return f"{operation.view_func.__module__.split('.')[1]}_{operation.view_func.__name__}"
+
+
 car_api = NinjaAPI(urls_namespace="car", auth=CarAuth(), openapi_url=None, docs_url=None)
 for _app in ("vehicles", "runs", "rollouts"):
     car_api.add_router("", f"fleet.{_app}.car_api.router")
 
 # An operation that states no rule is for admins alone.
-api = NinjaAPI(title="Fleetloop", version=__version__, urls_namespace="api", auth=Needs(Role.ADMIN), docs_url=None)
+api = _PeoplesApi(title="Fleetloop", version=__version__, urls_namespace="api", auth=Needs(Role.ADMIN), docs_url=None)
 for _app in _APPS:
     api.add_router("", f"fleet.{_app}.api.router")
 

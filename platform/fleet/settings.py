@@ -34,6 +34,7 @@ INSTALLED_APPS = [
     "fleet.accounts",
     "fleet.vehicles",
     "fleet.runs",
+    "fleet.imports",
     "fleet.quality",
     "fleet.search",
     "fleet.review",
@@ -109,6 +110,8 @@ LOGOUT_REDIRECT_URL = LOGIN_URL
 SESSION_COOKIE_NAME = "fleetloop_session"
 CSRF_COOKIE_NAME = "fleetloop_csrf"
 
+NINJA_PAGINATION_MAX_LIMIT = 1000
+
 LANGUAGE_CODE = "en-gb"
 TIME_ZONE = "UTC"
 
@@ -137,6 +140,7 @@ CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": period_s, "options": {"expires": period_s}}
     for task, period_s in {
         "fleet.runs.tasks.requeue_ingest": 10,
+        "fleet.imports.tasks.tend_imports": 30,
         "fleet.training.tasks.tend_jobs": 10,
         "fleet.rollouts.tasks.renew_metadata": 600,
     }.items()

@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from fleet.api import API_PREFIX, api, car_api
+from fleet.reference import reference
 from vehiclelogger.sync import protocol
 
 _APPS = ("overview", "accounts", "vehicles", "runs", "search", "review", "captures", "training", "rollouts", "lineage")
@@ -8,5 +9,6 @@ _APPS = ("overview", "accounts", "vehicles", "runs", "search", "review", "captur
 urlpatterns = [
     path(protocol.API_PREFIX, car_api.urls),
     path(API_PREFIX, api.urls),
+    path("reference/", reference, name="reference"),
     *(path("", include(f"fleet.{app}.urls")) for app in _APPS),
 ]

@@ -81,7 +81,7 @@ def import_(
     for warning in report.warnings:
         say(warning)
     streams = ", ".join(f"{stream} {count:,}" for stream, count in report.run.manifest.stream_counts().items())
-    say(f"Imported {report.run.header.duration_ns / 1e9:.1f} s into {out}: {streams}.")
+    say(f"The run has {report.run.header.duration_ns / 1e9:.1f} s: {streams}.")
 
 
 def export(

@@ -43,7 +43,7 @@ class Onboard:
         self._driving = self._admit(lineup.current, SHADOW_PREFIX)
         self._beside = self._admit(lineup.beside, BESIDE_PREFIX)
         self._write: Callable[[Message], None] | None = None
-        self._frames = {name: (0, 0) for name in self._driving.cameras} if self._driving else {}
+        self._frames = dict.fromkeys(self._driving.cameras, (0, 0)) if self._driving else {}
         """The arrival and the stamp of the newest, by camera."""
         self._logging, self._running = threading.Lock(), ExitStack()
 

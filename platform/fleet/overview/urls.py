@@ -1,4 +1,6 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from fleet.overview import views
 
 app_name = "overview"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [path("", views.home, name="home")]

@@ -1,6 +1,6 @@
 """Runs that come from this machine's disk. They are verified and ingested just as a car's are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from django.db import transaction
@@ -54,3 +54,12 @@ def import_folder(
         )
     run.refresh_from_db()
     return run
+
+
+def shortcomings(run: Run) -> Iterator[str]:
+    """What the person who imported the run should know, a line each."""
+    yield from (f"{path}: {problem}" for path, problem in run.files.exclude(problem="").values_list("path", "problem"))
+    if absent := run.files.filter(state=RunFile.State.MISSING).count():
+        yield f"The folder lacks {absent} of the run's files. Import it again when it has them."
+    elif not run.has_ended:
+        yield "The run is still open. Import it again when it has ended."

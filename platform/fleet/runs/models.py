@@ -2,12 +2,16 @@ from typing import Self
 
 from django.conf import settings
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 
 from fleet.accounts.models import User, driver_key
 from fleet.vehicles.models import Vehicle
 from pipelines.store import run_file_key
 from vehiclelogger.runs.header import RunHeader
+
+DATED = Coalesce("started_at", "created_at")
+"""When a run began or, if its recording does not say, when it arrived."""
 
 
 class Drive(models.Model):
@@ -103,6 +107,7 @@ class Run(models.Model):
             models.Index(fields=["review", "-created_at"]),
             models.Index(fields=["quality", "-created_at"]),
             models.Index(fields=["vehicle", "-created_at"]),
+            models.Index(DATED, name="runs_by_date"),
         ]
 
     def __str__(self) -> str:
@@ -114,6 +119,10 @@ class Run(models.Model):
     @property
     def short_id(self) -> str:
         return str(self.id)[:8]
+
+    @property
+    def length_ns(self) -> int:
+        return self.duration_ns - self.start_ns
 
     @property
     def header(self) -> RunHeader:

@@ -60,5 +60,15 @@ def delete(key: str) -> None:
         s3().delete_object(Bucket=store().bucket, Key=key)
 
 
+def keys_under(prefix: str) -> Iterator[str]:
+    for page in s3().get_paginator("list_objects_v2").paginate(Bucket=store().bucket, Prefix=prefix):
+        yield from (item["Key"] for item in page.get("Contents", []))
+
+
+def delete_under(prefix: str) -> None:
+    for key in keys_under(prefix):
+        delete(key)
+
+
 def media_url(key: str) -> str:
     return presign("get_object", MEDIA_URL_LIFETIME_S, Key=key)

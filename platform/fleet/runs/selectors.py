@@ -3,18 +3,46 @@
 import re
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet
 
+from fleet.accounts.models import User
+from fleet.review.models import Annotation
 from fleet.runs.models import Run, RunFile
+from fleet.vehicles.models import Vehicle
 from vehiclelogger.errors import FleetloopError
 
 _SHOWN_MATCHES = 5
+_SUGGESTED = 200
 
 
 def listed_runs() -> QuerySet[Run]:
     """Newest first, with what a row of a list shows and without the header."""
     playable = RunFile.objects.filter(run=OuterRef("pk"), playable=True)
     return Run.objects.select_related("vehicle", "drive").defer("header_json").annotate(has_video=Exists(playable))
+
+
+def rows_of(runs: QuerySet[Run]) -> list[Run]:
+    """A slice of runs as a list shows them, each with its `tags`.
+
+    The ids come first, so that the database joins nothing to the rows that it skips.
+    """
+    ids = list(runs.values_list("pk", flat=True))
+    tags = Annotation.objects.filter(kind=Annotation.Kind.TAG).order_by("text").only("run", "text")
+    rows = listed_runs().prefetch_related(Prefetch("annotations", tags, to_attr="tags")).in_bulk(ids)
+    return [rows[each] for each in ids if each in rows]
+
+
+def suggestions(user: User) -> dict[str, list[str]]:
+    """For the filters' fields: what is in use lately. Any other name can be typed."""
+    if not user.may_review:
+        return {}
+    tags = Annotation.objects.filter(kind=Annotation.Kind.TAG).order_by("-pk").values_list("text", flat=True)
+    found = {
+        "vehicles": Vehicle.objects.order_by(F("last_seen").desc(nulls_last=True)).values_list("name", flat=True),
+        "drivers": Run.objects.values_list("driver", flat=True),
+        "tags": tags,
+    }
+    return {kind: sorted({*names[:_SUGGESTED]} - {""}) for kind, names in found.items()}
 
 
 def find_run(reference: str) -> Run:

@@ -14,7 +14,7 @@ from vehiclelogger.errors import FleetloopError
 
 
 @transaction.atomic
-def review_runs(*, runs: Iterable[Run], accept: bool, by: User | None, split: str = "") -> None:
+def review_runs(*, runs: Iterable[Run], accept: bool, by: User | None, split: str = "", reason: str = "") -> None:
     """Decide on all of the runs or on none. `by` is None on the command line; `split` pins their drives."""
     require(by, Role.REVIEWER)
     runs = list(runs)
@@ -26,7 +26,7 @@ def review_runs(*, runs: Iterable[Run], accept: bool, by: User | None, split: st
     Run.objects.filter(pk__in=[run.pk for run in runs]).update(review=review, reviewed_by=by, reviewed_at=now)
     for run in runs:
         run.refresh_from_db(fields=["state", "review", "reviewed_by", "reviewed_at", "drive"])
-    audit.record(by, review.value, *runs, detail=f"Pinned to {split}." if split else "")
+    audit.record(by, review.value, *runs, detail=f"Pinned to {split}." if split else reason)
     if accept and runs:
         runs_accepted.send(Run, runs=runs)
 

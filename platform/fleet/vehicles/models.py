@@ -1,7 +1,8 @@
 import uuid
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 ONLINE_FOR = timedelta(minutes=2)
@@ -17,6 +18,9 @@ class Group(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("vehicles:group", args=[self.pk])
 
 
 class Vehicle(models.Model):
@@ -45,6 +49,8 @@ class Vehicle(models.Model):
     pending_bytes = models.PositiveBigIntegerField(default=0)
     checkup = models.JSONField(null=True, blank=True)
     """A `protocol.Checkup`."""
+    health = models.CharField(max_length=16, blank=True)
+    """Its worst verdict."""
     calibration = models.JSONField(null=True, blank=True)
     """A `protocol.CalibrationSummary`."""
 
@@ -53,6 +59,13 @@ class Vehicle(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("vehicles:vehicle", args=[self.pk])
+
+    @property
+    def checked_at(self) -> datetime | None:
+        return datetime.fromisoformat(self.checkup["at"]) if self.checkup else None
 
     @property
     def online(self) -> bool:

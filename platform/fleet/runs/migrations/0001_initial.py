@@ -1,4 +1,5 @@
 import django.db.models.deletion
+import django.db.models.functions.comparison
 from django.conf import settings
 from django.db import migrations, models
 
@@ -190,6 +191,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["vehicle", "-created_at"], name="runs_run_vehicle_12d1d0_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                django.db.models.functions.comparison.Coalesce("started_at", "created_at"), name="runs_by_date"
+            ),
         ),
         migrations.AddConstraint(
             model_name="runfile",

@@ -1,5 +1,6 @@
 """How pages and commands spell durations, sizes and times."""
 
+import math
 from datetime import datetime, timedelta
 
 from django import template
@@ -23,12 +24,24 @@ def duration(value: float | timedelta | None) -> str:
     minutes, seconds = divmod(round(value.total_seconds() if isinstance(value, timedelta) else value), 60)
     hours, minutes = divmod(minutes, 60)
     parts = [(hours, "h"), (minutes, "min")] if hours else [(minutes, "min"), (seconds, "s")]
-    return " ".join(f"{count} {unit}" for count, unit in parts if count) or "0 s"
+    return " ".join(f"{count:,} {unit}" for count, unit in parts if count) or "0 s"
 
 
 @register.filter
 def duration_ns(value: int | None) -> str:
     return duration(None if value is None else value / NS_PER_S)
+
+
+@register.filter
+def distance(metres: float | None) -> str:
+    if metres is None:
+        return NOTHING
+    return f"{metres:.0f} m" if round(metres) < 1000 else f"{round(metres / 1000, 1 if metres < 1e5 else 0):,.12g} km"
+
+
+@register.filter
+def degrees(radians: float) -> str:
+    return f"{math.degrees(radians):z.1f}°"
 
 
 @register.filter

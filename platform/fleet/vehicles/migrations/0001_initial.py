@@ -42,6 +42,7 @@ class Migration(migrations.Migration):
                 ("pending_files", models.PositiveBigIntegerField(default=0)),
                 ("pending_bytes", models.PositiveBigIntegerField(default=0)),
                 ("checkup", models.JSONField(blank=True, null=True)),
+                ("health", models.CharField(blank=True, max_length=16)),
                 ("calibration", models.JSONField(blank=True, null=True)),
                 (
                     "group",

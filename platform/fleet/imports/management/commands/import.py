@@ -1,13 +1,18 @@
 # ruff: noqa: N999 - Django names a command after its module.
+import subprocess
+import sys
 import tempfile
 from argparse import ArgumentParser
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
 from django.core.management.base import BaseCommand
 
-from fleet.runs.importing import import_folder, run_folders
-from fleet.runs.models import Run, RunFile
+from fleet.imports import converting
+from fleet.runs.importing import import_folder, run_folders, shortcomings
+from fleet.runs.models import Run
 from fleet.runs.templatetags.formats import duration_ns
 from fleet.storage import store
 from fleet.vehicles.models import Vehicle
@@ -27,45 +32,44 @@ class Command(BaseCommand):
         parser.add_argument("--profile", type=Path, metavar="FILE", help="the vehicle profile of the recorded car")
         parser.add_argument("--dbc", type=Path, metavar="FILE", help="a DBC for the recording's CAN frames")
         parser.add_argument("--vehicle", metavar="NAME", help="file the run under this vehicle")
+        converting.add_options(parser)
 
     def handle(
-        self, *, sources: list[Path], profile: Path | None, dbc: Path | None, vehicle: str | None, **options: object
+        self,
+        *,
+        sources: list[Path],
+        profile: Path | None,
+        dbc: Path | None,
+        vehicle: str | None,
+        **options: Sequence[str],
     ) -> None:
         # Both can fail, and should do so before a long conversion.
         store()
         owner = find_vehicle(name=vehicle) if vehicle else None
+        chosen = converting.chosen_options(options)
         found = [run_folders(source) for source in sources]
         folders = [folder for folders in found for folder in folders]
-        if folders and (not all(found) or profile or dbc):
-            raise FleetloopError(f"{folders[0]} is a run already. Import it without recordings, --profile or --dbc.")
+        if folders and (not all(found) or profile or dbc or chosen):
+            raise FleetloopError(f"{folders[0]} is a run already. Import it without recordings or their options.")
         for folder in folders:
             self._add(folder, owner)
         if not folders:
-            self._convert_and_add(sources, profile, dbc, owner)
+            self._convert_and_add(partial(converting.command, sources, profile=profile, dbc=dbc, options=chosen), owner)
 
-    def _convert_and_add(
-        self, sources: list[Path], profile: Path | None, dbc: Path | None, owner: Vehicle | None
-    ) -> None:
-        from vehiclelogger.importers import import_run  # Its readers take a while to load.
-
+    def _convert_and_add(self, convert: Callable[[Path], list[str]], owner: Vehicle | None) -> None:
         # Not the system's temporary folder, which is often in memory.
         make_folder(settings.HOME)
         with tempfile.TemporaryDirectory(prefix="import-", dir=settings.HOME) as scratch:
-            with progress_bar("Converting") as progress:
-                report = import_run(sources, Path(scratch, "run"), profile=profile, dbc=dbc, progress=progress)
-            for warning in report.warnings:
-                say(warning)
+            if status := subprocess.run(convert(Path(scratch, "run")), check=False).returncode:
+                # It has said why itself, unless a signal ended it.
+                sys.exit(status if status > 0 else converting.CRASHED)
             self._add(Path(scratch, "run"), owner)
 
     def _add(self, folder: Path, owner: Vehicle | None) -> None:
         with progress_bar("Verifying") as progress:
             run = import_folder(folder=folder, vehicle=owner, progress=progress)
-        for path, problem in run.files.exclude(problem="").values_list("path", "problem"):
-            say(f"{path}: {problem}")
-        if absent := run.files.filter(state=RunFile.State.MISSING).count():
-            say(f"The folder lacks {absent} of the run's files. Import it again when it has them.")
-        elif not run.has_ended:
-            say("The run is still open. Import it again when it has ended.")
+        for line in shortcomings(run):
+            say(line)
         self.stdout.write(f"Imported {run} ({duration_ns(run.duration_ns)}) as {run.id}.")
         if run.review == Run.Review.PENDING:
             say(f"Review it on the Runs page, or run `fleetloop accept {run.short_id}`.")

@@ -1,0 +1,14 @@
+from celery import shared_task
+
+from fleet.imports.work import convert_import, take_overdue
+
+
+@shared_task(queue="background")
+def convert(import_id: int) -> None:
+    convert_import(import_id=import_id)
+
+
+@shared_task
+def tend_imports() -> None:
+    for import_id in take_overdue():
+        convert.delay(import_id)
