@@ -26,12 +26,7 @@ class Pilot:
     """A model and its memory of the last few ticks."""
 
     def __init__(self, bundle: Bundle, threads: int = 1, provider: str = "CPUExecutionProvider") -> None:
-        # ONNX Runtime would only warn, and run on the processor.
-        if provider not in (available := onnxruntime.get_available_providers()):
-            raise FleetloopError(
-                f"This ONNX Runtime has no {provider}. "
-                f"Install a build that has, or set model.provider to one of {', '.join(available)}."
-            )
+        check_provider(provider)
         self.bundle = bundle
         manifest = bundle.manifest
         with _running():
@@ -118,6 +113,15 @@ class Pilot:
         if paths := self.bundle.manifest.paths:
             return follow(paths_in(outputs)[0], float(inputs[SPEED][0]), paths.chassis) | outputs
         return outputs
+
+
+def check_provider(provider: str) -> None:
+    """ONNX Runtime would only warn of one that it lacks, and run on the processor."""
+    if provider not in (available := onnxruntime.get_available_providers()):
+        raise FleetloopError(
+            f"This ONNX Runtime has no {provider}. "
+            f"Install a build that has, or set model.provider to one of {', '.join(available)}."
+        )
 
 
 def predict_run(bundle: Bundle, run: Run) -> Iterator[tuple[int, dict[str, float]]]:
