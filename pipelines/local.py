@@ -1,13 +1,15 @@
 """Training from folders on this machine, with no platform, store or DVC."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import UUID
 
 from pipelines.datasets.files import FromFolders, with_files
 from pipelines.datasets.splits import GAP_NS, OPEN_END_NS, SHARES
-from pipelines.datasets.version import DatasetRun, DatasetVersion, Split, Stretch
+from pipelines.datasets.version import DatasetRun, DatasetVersion, Span, Split, Stretch
 from pipelines.params import Params
 from pipelines.prepare import prepare
 from pipelines.progress import Report
@@ -54,10 +56,23 @@ def train_locally(training: Sequence[Path], validation: Sequence[Path], out: Pat
 
 
 def local_dataset(training: Sequence[Run], validation: Sequence[Run]) -> DatasetVersion:
-    """With no runs to validate on, it holds out stretches of the others."""
-    chosen = [(run, _whole("train") if validation else hold_out(run.header.duration_ns)) for run in training]
+    """With no runs to validate on, it holds out stretches of the others. A clip whose source is there only marks it."""
+    clips: defaultdict[UUID, list[Span]] = defaultdict(list)
+    for run in training:
+        if capture := run.manifest.capture:
+            span = Span(start_ns=run.header.start_ns, end_ns=run.header.duration_ns)
+            is_held = any(other.manifest.id == capture.source for other in training)
+            clips[capture.source if is_held else run.manifest.id].append(span)
+    chosen = [
+        (run, _whole("train") if validation or run.manifest.capture else hold_out(run.header.duration_ns))
+        for run in training
+        if not run.manifest.capture or run.manifest.id in clips
+    ]
     chosen += [(run, _whole("validation")) for run in validation]
-    runs = (DatasetRun(header=with_files(run.header, run.files()), stretches=stretches) for run, stretches in chosen)
+    runs = (
+        DatasetRun(header=with_files(run.header, run.files()), stretches=own, captured=tuple(clips[run.manifest.id]))
+        for run, own in chosen
+    )
     return DatasetVersion(name="local", runs=tuple(runs))
 
 

@@ -27,7 +27,7 @@ UNVERSIONED = (PROGRESS, FAILURE)
 """These belong in the checkout's .gitignore."""
 
 RESIMULATION, SIMULATOR = CLOSED_LOOP_CHECKS = ("resimulation", "simulator")
-SliceKind = Literal["vehicle", "speed", "turns", "tag"]
+SliceKind = Literal["vehicle", "speed", "turns", "tag", "capture"]
 
 
 class _Note(BaseModel):

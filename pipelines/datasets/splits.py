@@ -161,7 +161,8 @@ def _deal(drives: Sequence[Drive], assigned: Assignment, by: HoldOut) -> dict[st
     for drive in (drive for drive in drives if drive.id not in assigned):
         held["train"] += 0 if drive.visits else drive.duration_ns
         for visit in drive.visits:
-            size_ns = max(0, min(visit.end_ns, drive.duration_ns) - visit.start_ns)
+            kept = remainder((visit.start_ns, min(visit.end_ns, drive.duration_ns)), drive.cuts)
+            size_ns = sum(end_ns - start_ns for start_ns, end_ns in kept)
             if visit.group in owners:
                 held[owners[visit.group]] += size_ns
                 continue

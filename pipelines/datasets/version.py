@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import Document, Sha256, Text
 
@@ -39,6 +42,12 @@ class DatasetRun(Document):
     tagged: tuple[TaggedRange, ...] = ()
     captured: tuple[Span, ...] = ()
     """What capture rules cut from its drive. These frames weigh `train.clip_weight` times as much."""
+
+    def is_captured(self, time_ns: NDArray[np.int64] | NDArray[np.float64]) -> NDArray[np.bool_]:
+        within = np.zeros(len(time_ns), np.bool_)
+        for span in self.captured:
+            within |= (span.start_ns <= time_ns) & (time_ns < span.end_ns)
+        return within
 
     def tags_between(self, start_ns: int, end_ns: int) -> list[str]:
         touched = (part.tag for part in self.tagged if part.start_ns < end_ns and start_ns < part.end_ns)

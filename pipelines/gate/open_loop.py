@@ -93,7 +93,15 @@ def slices(followed: Followed) -> Iterator[tuple[SliceKind, str, Rows]]:
         parts.append(("vehicle", vehicle, np.array([clip.vehicle == vehicle for clip in clips])[followed.clip_index]))
     for tag in sorted({tag for clip in clips for tag in clip.run.tags_between(clip.start_ns, clip.end_ns)}):
         parts.append(("tag", tag, _tagged(followed, tag)))
+    if (in_clips := captured(followed)).any():
+        parts += [("capture", "clips", in_clips), ("capture", "other driving", ~in_clips)]
     return (part for part in parts if part[2].any())
+
+
+def captured(followed: Followed) -> Rows:
+    """The frames that a capture rule marked."""
+    own = (clip.run.is_captured(followed.time_ns[followed.clip_index == i]) for i, clip in enumerate(followed.clips))
+    return np.concatenate([np.empty(0, np.bool_), *own])
 
 
 def _tagged(followed: Followed, tag: str) -> Rows:

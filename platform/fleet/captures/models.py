@@ -40,3 +40,20 @@ class CaptureRule(models.Model):
 
     def for_car(self) -> Rule:
         return Rule.model_validate(self, from_attributes=True)
+
+    @property
+    def when(self) -> str:
+        match self.trigger:
+            case self.Trigger.DISAGREEMENT:
+                return f"Model and driver differ by {self.degrees:g}° or more"
+            case self.Trigger.CONDITION:
+                return self.condition
+        return self.get_trigger_display()
+
+    @property
+    def extent(self) -> str:
+        return f"{self.before_s:g} s before, {self.after_s:g} s after"
+
+    @property
+    def limits(self) -> str:
+        return f"{self.apart_s:g} s apart, {self.mb_per_hour:g} MB an hour"

@@ -106,8 +106,7 @@ def _describe(run: Run, header: RunHeader) -> None:
     run.driver, run.driver_key = manifest.driver, driver_key(manifest.driver)
     run.capture_rule = manifest.capture.rule if manifest.capture else ""
     run.cut_from = manifest.capture.source if manifest.capture else None
-    starts_ns = [file.start_ns - header.timing.origin_ns for file in manifest.files if file.segment is not None]
-    run.start_ns = max(min(starts_ns, default=0), 0) if manifest.capture else 0
+    run.start_ns = header.start_ns
     run.can_teach = any(file.camera for file in manifest.files) and bool(manifest.stream_counts().get("steering"))
     run.rig, run.rig_label = rig_key(manifest), rig_label(manifest)
     run.started_at = datetime.fromtimestamp(utc.start_ns / NS_PER_S, UTC) if utc else None

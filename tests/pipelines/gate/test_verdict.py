@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pipelines.datasets.version import DatasetVersion, StoredModel, TaggedRange
+from pipelines.datasets.version import DatasetVersion, Span, StoredModel, TaggedRange
 from tests.support.bundles import make_bundle
 from tests.support.datasets import dataset_of
 from tests.support.gate import bar_follower, failed, judged, painted_run
@@ -200,3 +200,19 @@ def test_a_model_that_is_better_overall_but_worse_at_night_fails(tmp_path):
     assert slices["tag", "night"].figures == slices["speed", "under 30 km/h"].figures
     assert slices["tag", "night"].in_service["rmse"] < slices["tag", "night"].intervals["rmse"][0]
     assert sum(part.figures["frames"] for part in slices.values() if part.kind == "turns") == 320
+
+
+def test_winning_on_the_clips_of_the_rivals_failures_does_not_hide_a_loss_elsewhere(tmp_path):
+    ordinary = painted_run(tmp_path / "ordinary", lambda seconds: steering_at(seconds) * np.array([0.76, 0.8, 0.76]))
+    failures = painted_run(tmp_path / "failures", lambda seconds: steering_at(seconds) * np.array([1, 0.3, 1]))
+    first, second = dataset_of(ordinary, failures, test=(0, 16)).runs
+
+    def verdict(*captured):
+        dataset = DatasetVersion(name="both", runs=[first, second.model_copy(update={"captured": captured})])
+        return judged(bar_follower(), dataset, [ordinary, failures], in_service=bar_follower(channel=1))[1]
+
+    assert verdict()["regression"].outcome == "passed"
+    checks = verdict(Span(start_ns=0, end_ns=16 * NS_PER_S))
+    assert (checks["regression"].outcome, "outside the clips" in checks["regression"].summary) == ("failed", True)
+    frames = {part.name: part.figures["frames"] for part in checks["open_loop"].slices if part.kind == "capture"}
+    assert frames == {"clips": 160, "other driving": 160}

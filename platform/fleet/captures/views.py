@@ -1,0 +1,118 @@
+from collections.abc import Callable, Mapping
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from fleet.accounts.access import PersonRequest, needs
+from fleet.accounts.models import Role
+from fleet.captures import selectors, services
+from fleet.captures.models import CaptureRule
+from fleet.pages import showing_refusals
+from fleet.runs.models import Run
+from fleet.vehicles.models import Group, Vehicle
+from vehiclelogger.capture.rules import MAX_MARGIN_S, Rule
+from vehiclelogger.errors import FleetloopError
+
+CLIPS_A_PAGE = 48
+GROUPS_A_PAGE = 20
+
+
+class ClipFilter(forms.Form):
+    review = forms.ChoiceField(choices=Run.Review.choices, required=False)
+    rule = forms.CharField(required=False)
+    vehicle = forms.UUIDField(required=False)
+
+
+class GroupChoice(forms.Form):
+    group = forms.ModelChoiceField(Group.objects, required=False)
+
+
+@needs(Role.REVIEWER)
+@require_safe
+def queue(request: PersonRequest) -> HttpResponse:
+    form = ClipFilter(request.GET)
+    form.full_clean()
+    chosen = {"review": Run.Review.PENDING} | {field: value for field, value in form.cleaned_data.items() if value}
+    context = {
+        "page": Paginator(selectors.clips(request.user, **chosen), CLIPS_A_PAGE).get_page(request.GET.get("page")),
+        "chosen": chosen,
+        "reviews": Run.Review.choices,
+        "rule_names": selectors.rule_names(),
+        "vehicles": Vehicle.objects.all(),
+        "has_rules": CaptureRule.objects.exists(),
+    }
+    return render(request, "captures/queue.html", context)
+
+
+@needs(Role.REVIEWER)
+@require_POST
+def review(request: PersonRequest) -> HttpResponse:
+    accept = request.POST.get("decision") == "accept"
+    try:
+        clip_ids = [UUID(text) for text in request.POST.getlist("clip")]
+    except ValueError:
+        raise Http404 from None
+    with showing_refusals(request):
+        count = services.review_clips(clip_ids=clip_ids, accept=accept, by=request.user)
+        messages.success(request, f"{'Accepted' if accept else 'Rejected'} {count} clip{pluralize(count)}.")
+    return redirect(reverse("captures:queue", query=request.GET))
+
+
+@needs(Role.REVIEWER)
+@require_safe
+def rules(request: PersonRequest) -> HttpResponse:
+    page = Paginator(Group.objects.all(), GROUPS_A_PAGE).get_page(request.GET.get("page"))
+    groups = [*page] if page.has_previous() else [None, *page]
+    return render(request, "captures/rules.html", {"page": page, "rule_sets": selectors.rule_sets(groups)})
+
+
+@needs(Role.ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
+def new_rule(request: PersonRequest) -> HttpResponse:
+    choice = GroupChoice(request.GET)
+    if not choice.is_valid():
+        raise Http404
+    group = choice.cleaned_data["group"]
+    defaults = Rule.model_construct(name="", trigger="disagreement")
+    draft = CaptureRule(group=group, **dict(defaults))
+    return _rule_form(request, draft, lambda fields: services.create_rule(group=group, fields=fields, by=request.user))
+
+
+@needs(Role.ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
+def edit_rule(request: PersonRequest, rule_id: int) -> HttpResponse:
+    rule = get_object_or_404(CaptureRule, pk=rule_id)
+    return _rule_form(request, rule, lambda fields: services.change_rule(rule=rule, fields=fields, by=request.user))
+
+
+@needs(Role.ADMIN)
+@require_POST
+def delete_rule(request: PersonRequest, rule_id: int) -> HttpResponse:
+    rule = get_object_or_404(CaptureRule, pk=rule_id)
+    services.delete_rule(rule=rule, by=request.user)
+    messages.success(request, f"Deleted {rule}. Its clips stay.")
+    return redirect("captures:rules")
+
+
+def _rule_form(
+    request: PersonRequest, rule: CaptureRule, save: Callable[[Mapping[str, object]], CaptureRule]
+) -> HttpResponse:
+    """A refused form comes back as it was typed."""
+    values, problem = {field: getattr(rule, field) for field in (*Rule.model_fields, "accepts_clips")}, ""
+    if request.method == "POST":
+        typed = {field: request.POST[field] for field in Rule.model_fields if field in request.POST}
+        values |= typed | {"accepts_clips": "accepts_clips" in request.POST}
+        try:
+            messages.success(request, f"Saved {save(values)}. Each car takes it when it next calls.")
+            return redirect("captures:rules")
+        except FleetloopError as error:
+            problem = str(error)
+    context = {"triggers": CaptureRule.Trigger.choices, "max_margin_s": MAX_MARGIN_S, "problem": problem}
+    return render(request, "captures/rule.html", context | {"rule": rule, "values": values})
