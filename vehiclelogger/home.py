@@ -72,6 +72,10 @@ class CarHome:
         return self.root / "live"
 
     @property
+    def arming_key(self) -> Path:
+        return self.live / "arming.key"
+
+    @property
     def control(self) -> Path:
         """Where the running logger listens."""
         return self.live / "control.json"

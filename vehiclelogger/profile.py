@@ -44,6 +44,16 @@ class Section(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    @classmethod
+    def read(cls, path: Path, what: str) -> Self:
+        try:
+            content = tomllib.loads(path.read_text("utf-8-sig"))
+            return cls.model_validate(content, context={"folder": path.parent})
+        except ValidationError as error:
+            raise FleetloopError(f"Correct the {what} {path}: {first_problem(error)}.") from error
+        except (OSError, ValueError) as error:
+            raise FleetloopError(f"The {what} {path} cannot be read: {error}.") from error
+
 
 class Sensor(Section):
     latency_ms: Annotated[float, Field(ge=0, le=5000)] = 0.0
@@ -235,13 +245,7 @@ class Profile(Section):
 
     @classmethod
     def load(cls, path: Path) -> "Profile":
-        try:
-            content = tomllib.loads(path.read_text("utf-8-sig"))
-            return cls.model_validate(content, context={"folder": path.parent})
-        except ValidationError as error:
-            raise FleetloopError(f"Correct the profile {path}: {first_problem(error)}.") from error
-        except (OSError, ValueError) as error:
-            raise FleetloopError(f"The profile {path} cannot be read: {error}.") from error
+        return cls.read(path, "profile")
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

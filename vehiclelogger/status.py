@@ -49,6 +49,7 @@ class Status(Storage):
     in_privacy_zone: bool
     model_version: int | None
     model_path: str | None
+    armed: bool
     problems: list[str]
 
 
@@ -68,6 +69,7 @@ def car_status(home: CarHome, storage: Storage, recorder: "Recorder | None" = No
 
     identity, model = Identity.load(home), ModelStore(home).current()
     session = recorder.session if recorder else None
+    autopilot = session.onboard.autopilot if session and session.onboard else None
     return Status(
         vehicle=identity.vehicle_name if identity else None,
         platform=identity.url if identity else None,
@@ -79,6 +81,7 @@ def car_status(home: CarHome, storage: Storage, recorder: "Recorder | None" = No
         in_privacy_zone=recorder is not None and recorder.in_privacy_zone,
         model_version=model.version if model else None,
         model_path=str(model.path) if model else None,
+        armed=bool(autopilot and autopilot.is_engaged),
         problems=[
             *(recorder.problems() if recorder else ()),
             *storage_problems(storage),

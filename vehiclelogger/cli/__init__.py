@@ -5,12 +5,26 @@ import sys
 
 import typer
 
-from vehiclelogger.cli import calibrate, car, data, doctor, drives, model, tsn
+from vehiclelogger.cli import calibrate, car, data, doctor, drives, driving, model, tsn
 from vehiclelogger.cli.console import say
 from vehiclelogger.cli.startup import load_python_can_without_mf4
 from vehiclelogger.errors import FleetloopError
 
-_WITHOUT_CAN = ("enrol", "start", "stop", "mark", "status", "pair", "sync", "purge", "predict")
+_WITHOUT_CAN = (
+    "arm",
+    "disarm",
+    "tune",
+    "models",
+    "enrol",
+    "start",
+    "stop",
+    "mark",
+    "status",
+    "pair",
+    "sync",
+    "purge",
+    "predict",
+)
 
 app = typer.Typer(
     help="Record drives, upload them, and run the models that come back. State lives in FLEETLOOP_HOME.",
@@ -29,6 +43,10 @@ for command in (
     car.pair,
     car.sync,
     car.purge,
+    driving.arm,
+    driving.disarm,
+    driving.tune,
+    driving.models,
     doctor.doctor,
     drives.simulate,
     drives.replay,

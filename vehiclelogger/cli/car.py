@@ -36,6 +36,7 @@ def run(
     ] = None,
     simulate: Annotated[bool, typer.Option("--simulate", help="Use the simulated car's sensors.")] = False,
     seed: Seed = 0,
+    drive: Annotated[bool, typer.Option("--drive", help="Use the simulated car, and let it be armed.")] = False,
 ) -> None:
     """Run the logger: sensors, the driver's page, uploads and model updates."""
     from vehiclelogger.calibration import history
@@ -44,10 +45,15 @@ def run(
     from vehiclelogger.service import run_service
 
     home = CarHome.from_environment()
-    if simulate:
+    if drive:
+        from vehiclelogger.sim.specification import ACTUATION_PATH
+
+        actuation = home.actuation if home.actuation.exists() else ACTUATION_PATH
+        car = simulated_car(seed=seed, seconds=None, realtime=True, actuation=actuation)
+    elif simulate:
         car = simulated_car(seed=seed, seconds=None, realtime=True)
     elif profile or home.profile.exists():
-        car = real_car(Profile.load(profile or home.profile), history.current(home))
+        car = real_car(Profile.load(profile or home.profile), history.current(home), home.actuation)
     else:
         say(f"There is no {home.profile}, so the logger has no sensors. It will upload and take updates.")
         car = real_car(Profile())
@@ -168,6 +174,7 @@ def _describe(state: Status, page: list[str]) -> str:
     privacy = ["inside a zone"] if state["in_privacy_zone"] else []
     if state["withheld_files"]:
         privacy.append(f"{size(state['withheld_bytes'])} kept in the car")
+    mode = "armed" if state["armed"] else "in shadow mode"
     rows = [
         ("Vehicle", f"{state['vehicle']} at {state['platform']}" if state["vehicle"] else "not enrolled"),
         ("Logger", f"recording {run['id']} for {run['seconds']:.0f} s" if run else idle),
@@ -176,7 +183,7 @@ def _describe(state: Status, page: list[str]) -> str:
         ("Disk", f"{size(state['disk_free_bytes'])} free" + (f", {duration(left_s)} of recording" if left_s else "")),
         ("Uploads", uploads),
         ("Privacy", "; ".join(privacy)),
-        ("Model", f"{state['model_version']}, in shadow mode" if state["model_version"] else "none"),
+        ("Model", f"{state['model_version']}, {mode}" if state["model_version"] else "none"),
         *(("Problem", problem) for problem in state["problems"]),
         *(("Damaged", path) for path in state["damaged_files"]),
     ]

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -20,7 +19,7 @@ from vehiclelogger.units import FACTORS
 MEASURED = ("steering", "speed")
 
 # The loop opens each bus a second time, to hear it without the recorder's batching, and few adapters allow that.
-_INTERFACES = ("socketcan", "virtual", "udp_multicast")
+_INTERFACES = ("socketcan", "virtual")
 _MPS_PER_KMH = FACTORS["speed"]["km/h"]
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -66,10 +65,7 @@ class Actuation(Section):
     @classmethod
     def load(cls, path: Path, profile: Profile, dbc_files: Mapping[str, bytes]) -> "Actuation":
         """It raises unless this profile gives the safety machine all it needs, and is the one that was pinned."""
-        try:
-            actuation = cls.model_validate(tomllib.loads(path.read_text("utf-8-sig")), context={"folder": path.parent})
-        except (OSError, ValueError) as error:
-            raise FleetloopError(f"Correct {path}: {error}.") from error
+        actuation = cls.read(path, "file")
         actuation._check(profile)
         if actuation.pinned != (pin := pin_of(profile, dbc_files)):
             raise FleetloopError(

@@ -21,6 +21,8 @@ from vehiclelogger.units import NS_PER_S
 Manoeuvre = Callable[[float], float | None]
 """From the seconds since arming to an angle, which is added to the wheel's at that moment. None ends it."""
 
+TEST_IS_OVER = "the test is over"
+
 _TICK_S = TICK_NS / NS_PER_S
 _RESTING_BRAKE = 0.02
 """A model's pedal is never quite at zero, and any brake cuts the throttle."""
@@ -54,6 +56,7 @@ class Autopilot:
 
     def __init__(self, actuation: Actuation, actuator: Actuator, wires: Wires, clock: Clock) -> None:
         self.state = State()
+        self.let_go_because = ""
         self.camera_ns = 0
         self.wish = Wish(0, 0.0)
         """The model's latest."""
@@ -115,6 +118,8 @@ class Autopilot:
                 switch = "disarm"
             inputs = Inputs(now_ns, switch, sensed, camera_ns, wish, self._proposal(before.command, wish, sensed))
             after = safety.step(before, inputs, self._limits)
+            if is_over and not sensed.override:
+                after = after._replace(objection=TEST_IS_OVER)
             self._send(before.command, after.command, now_ns)
         except Exception as error:  # A bus or the user's plug-in may raise anything, and all of it means letting go.
             after = State(now_ns, None, f"the actuator or its bus failed ({error})")
@@ -122,6 +127,8 @@ class Autopilot:
                 with suppress(Exception):  # Where even this fails, the car lets go for want of commands.
                     self._wires.send(self.actuator.frames(None))
         self.state = after
+        if before.command:
+            self.let_go_because = after.objection
         change, terms, is_test = _change(before, after, sensed), self._steering.terms, self._test is not None
         self.log.append(Tick(now_ns, after.command, wish.angle_rad, sensed, terms, is_test, change, after.objection))
         for request in armings:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 
+from vehiclelogger.driving.attention_feed import AttentionFeed
 from vehiclelogger.driving.autopilot import Autopilot, Manoeuvre
 from vehiclelogger.driving.bundle import Bundle
 from vehiclelogger.driving.control_log import control_messages
@@ -35,13 +36,14 @@ class Onboard:
         self.autopilot: Autopilot | None = None
         self.current: Seat | None = None
         self.seats: list[Seat] = []
-        self.veto = "This car does not allow actuation. docs/driving.md says how to allow it on a closed course."
+        self.veto = "Actuation was not allowed when this run began. Begin another."
         """Why the model cannot be armed at any time in this run."""
         self._car, self._monitor = car, monitor
         self._problems: list[str] = []
         self._tallies: list[Tally] = []
         self._driving = self._admit(lineup.current, SHADOW_PREFIX)
         self._beside = self._admit(lineup.beside, BESIDE_PREFIX)
+        self.attention = AttentionFeed(self._driving) if self._driving else None
         self._write: Callable[[Message], None] | None = None
         self._frames = dict.fromkeys(self._driving.cameras, (0, 0)) if self._driving else {}
         """The arrival and the stamp of the newest, by camera."""
@@ -59,7 +61,9 @@ class Onboard:
             self._running.callback(seat.runner.close)
             if is_current:
                 self.current = seat
-        if self._car.actuation:
+        if self.attention:
+            self._running.callback(self.attention.close)
+        if self._car.allows_actuation:
             try:
                 self.autopilot = self._running.enter_context(running_autopilot(self._car))
             except FleetloopError as error:
@@ -74,7 +78,7 @@ class Onboard:
     def stop(self) -> None:
         """The autopilot lets go before anything else is wound up."""
         self._running.close()
-        self.write_log()
+        self._write_log()
         with self._logging:
             self._write = None
 
@@ -101,7 +105,13 @@ class Onboard:
     def problems(self) -> list[str]:
         return [*self._problems, *(seat.problem for seat in self.seats if seat.problem)]
 
-    def write_log(self) -> None:
+    def tend(self) -> None:
+        """Call it several times a second."""
+        self._write_log()
+        if self.attention:
+            self.attention.tend()
+
+    def _write_log(self) -> None:
         """The control loop never waits for the disk, so its ticks are fetched from it."""
         with self._logging:
             if self.autopilot is None or self._write is None:
@@ -140,8 +150,10 @@ class Onboard:
             self._note_frame(message)
         for seat in seats:
             seat.runner.offer(message, self._moment() if is_picture else None)
+        if self.current in seats and self.attention and (runner := self.attention.runner):
+            runner.offer(message)
         if is_picture and self._car.keeps_own_time:
-            self.write_log()
+            self._write_log()
             for seat in seats:
                 seat.runner.settle()
 

@@ -15,6 +15,8 @@ from vehiclelogger.runs.tables import stream_of
 from vehiclelogger.runs.video import to_rgb
 from vehiclelogger.units import NS_PER_S
 
+LOWEST_PRIORITY = 19
+
 _LOADING_S, _ANSWER_S = 300.0, 30.0
 _FIRST_PAUSE_NS, _LONGEST_PAUSE_NS = NS_PER_S, 60 * NS_PER_S
 
@@ -45,10 +47,12 @@ class ModelRunner:
         niceness: int,
         on_answer: Callable[[Answer], None],
         on_fault: Callable[[str], None],
+        *,
+        rest_ns: int = 0,
     ) -> None:
         self.process: ModelProcess | None = None
         self._duty, self._niceness, self._on_answer, self._on_fault = duty, niceness, on_answer, on_fault
-        self._camera = camera
+        self._camera, self._rest_ns = camera, rest_ns
         self._backlogs: dict[str, PictureBacklog] = defaultdict(PictureBacklog)
         self._reformatters: dict[str, VideoReformatter] = defaultdict(VideoReformatter)
         self._latest: dict[str, Message] = {}
@@ -57,7 +61,7 @@ class ModelRunner:
         self._changed = threading.Condition()
         self._is_busy = self._is_closed = False
         # Pauses go by the pictures' times, so that they are the same in a car that keeps its own time.
-        self._newest_ns = self._resume_ns = self._pause_ns = 0
+        self._newest_ns = self._resume_ns = self._failed_ns = self._pause_ns = 0
         self._thread = threading.Thread(target=self._run, name=f"model {duty.task}", daemon=True)
         self._thread.start()
 
@@ -113,6 +117,7 @@ class ModelRunner:
         with self._changed:
             taken = {camera: backlog.take() for camera, backlog in self._backlogs.items() if len(backlog)}
             messages, self._unsent, moment = list(self._unsent.values()), {}, self._moment
+            self._resume_ns = self._newest_ns + self._rest_ns
         started_ns = time.monotonic_ns()
         question = Question({camera: self._footage(pictures) for camera, pictures in taken.items()}, messages)
         if (content := self.process.ask(question, _ANSWER_S)) is not None:
@@ -129,10 +134,10 @@ class ModelRunner:
             # The next process has seen neither the last keyframe nor the route.
             self._backlogs.clear()
             self._unsent = dict(self._latest)
-            if self._newest_ns - self._resume_ns > _LONGEST_PAUSE_NS:
+            if self._newest_ns - self._failed_ns > self._pause_ns + _LONGEST_PAUSE_NS:
                 self._pause_ns = 0
             self._pause_ns = min(max(_FIRST_PAUSE_NS, 2 * self._pause_ns), _LONGEST_PAUSE_NS)
-            self._resume_ns = self._newest_ns + self._pause_ns
+            self._failed_ns, self._resume_ns = self._newest_ns, self._newest_ns + self._pause_ns
         if not self._is_closed:
             self._on_fault(f"{error} It starts again in {self._pause_ns // NS_PER_S} s.")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from vehiclelogger.driving.bundle import BundleManifest
 from vehiclelogger.driving.process import Duty
-from vehiclelogger.driving.runner import Answer, ModelRunner
+from vehiclelogger.driving.runner import LOWEST_PRIORITY, Answer, ModelRunner
 from vehiclelogger.driving.store import StoredModel
 from vehiclelogger.driving.tally import Tally
 from vehiclelogger.recording.car import Car
@@ -17,7 +17,7 @@ from vehiclelogger.runs.messages import BESIDE_PREFIX, SHADOW_PREFIX, Event, Mes
 
 logger = logging.getLogger(__name__)
 
-_NICENESS = {SHADOW_PREFIX: 5, BESIDE_PREFIX: 19}
+_NICENESS = {SHADOW_PREFIX: 5, BESIDE_PREFIX: LOWEST_PRIORITY}
 
 
 class Prediction(NamedTuple):
@@ -54,7 +54,7 @@ class Seat:
         self.problem = ""
         self.streams = occupant.manifest.streams | {occupant.manifest.camera.stream}
         self._car, self._write, self._on_prediction = car, write, on_prediction
-        self._is_comparable = occupant.units.get("steering") == car.manifest.vehicle.steering_unit
+        self.is_comparable = occupant.units.get("steering") == car.manifest.vehicle.steering_unit
         duty = Duty("predict", occupant.model.path, car.profile.model.provider)
         # A car that keeps its own time waits for the model, which then takes nothing from the recording.
         niceness = 0 if car.keeps_own_time else _NICENESS[occupant.prefix]
@@ -72,7 +72,7 @@ class Seat:
             return
         self.latest, self.problem = prediction, ""
         latency_ns = answer.work_ns if self._car.keeps_own_time else self._car.clock() - picture.time_ns
-        drivers = moment.drivers_steering if self._is_comparable else None
+        drivers = moment.drivers_steering if self.is_comparable else None
         disagreement = None if drivers is None else outputs["steering"] - drivers
         tally.predicted(picture.time_ns, latency_ns, moment.speed_mps, disagreement)
         time_ns, stamp_ns = np.array([picture.time_ns]), np.array([picture.stamp_ns])

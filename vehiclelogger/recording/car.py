@@ -43,13 +43,17 @@ class Car:
     timing: Timing | None = None
     """Set where arrival times are already true, and there is no clock to learn."""
     actuation: Path | None = None
-    """The file that allows the car to be driven. Without one, nothing is ever sent on its buses."""
+    """Where the file is that allows the car to be driven. Without it, nothing is ever sent on its buses."""
     ticking: Callable[["Autopilot"], AbstractContextManager[None]] | None = None
     """How a car that keeps its own time has an autopilot tick with it."""
 
     @property
     def keeps_own_time(self) -> bool:
         return self.clock is not boot_time_ns
+
+    @property
+    def allows_actuation(self) -> bool:
+        return self.actuation is not None and self.actuation.exists()
 
     def new_manifest(self, **facts: object) -> Manifest:
         run_id = uuid4()

@@ -198,7 +198,7 @@ class Recorder:
 
     def _onboard(self) -> "Onboard | None":
         lineup = self._models.lineup()
-        if not (lineup.current or lineup.beside or self.car.actuation):
+        if not (lineup.current or lineup.beside or self.car.allows_actuation):
             return None
         from vehiclelogger.driving.onboard import Onboard  # It loads OpenCV, which only a car with a model needs.
 

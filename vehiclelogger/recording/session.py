@@ -75,7 +75,7 @@ class Session:
     def tend(self) -> None:
         """Call it several times a second."""
         if self.onboard:
-            self.onboard.write_log()
+            self.onboard.tend()
         # The lane hands back those that it cannot write yet.
         for _ in range(len(self._notes)):
             self._write(self._notes.popleft())

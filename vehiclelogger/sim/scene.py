@@ -62,7 +62,9 @@ class CountryRoad:
 
     def __init__(self, seed: int, camera: Pinhole | None = None, *, light: Light = "day", gusts: bool = True) -> None:
         self.name = f"Simulated road {seed}" + ("" if light == "day" else f", {light.replace('-', ' ')}")
-        self.drive_id = UUID(bytes=generator(seed, "drive").bytes(16), version=4)
+        self.drive_id = UUID(
+            bytes=generator(seed, "drive" if light == "day" else f"drive by {light}").bytes(16), version=4
+        )
         self.cameras: Mapping[str, Pinhole] = {CAMERA: camera or Pinhole()}
         self.world = World(seed, gusts=gusts)
         self._driver = Driver(seed)

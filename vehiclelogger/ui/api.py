@@ -1,14 +1,17 @@
 """The logger's actions by name, as the page and the command line call them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from vehiclelogger.doctor.findings import MAX_LISTENING_S
+from vehiclelogger.driving.tuning import Shape, Trial
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.messages import CAMERA_PREFIX
 from vehiclelogger.status import LiveStatus, sensor_problems
+from vehiclelogger.ui.cockpit import Cockpit
 from vehiclelogger.ui.controls import Controls
 from vehiclelogger.ui.pairing import CODE_LIFE_S, PairedPhones, PairingCode
 from vehiclelogger.ui.preview import Preview
@@ -25,6 +28,15 @@ class Arguments(BaseModel):
     camera: str = ""
     allowed: bool = True
     seconds: float = Field(default=0, ge=0, le=MAX_LISTENING_S)
+    key: str = ""
+    version: int = 0
+    shape: Shape | None = None
+    degrees: float = Field(default=0, ge=0, le=180)
+    period_s: float = Field(default=2, ge=0.2, le=20)
+
+    @property
+    def trial(self) -> Trial | None:
+        return Trial(self.shape, math.radians(self.degrees), self.period_s) if self.shape else None
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,7 @@ class Api:
         """Where the page is: first on this computer, and then on the car's network."""
         self.problems: list[str] = []
         self._controls, self._preview = controls, preview
+        cockpit = Cockpit(controls.recorder, controls.home)
         self.actions = {
             ("GET", "status"): Action(self._status),
             ("POST", "preview"): Action(self._picture),
@@ -50,6 +63,17 @@ class Api:
             ("POST", "mark"): Action(lambda given: controls.mark(given.tag)),
             ("POST", "video"): Action(lambda given: controls.allow_video(given.allowed)),
             ("POST", "purge"): Action(lambda _: controls.purge()),
+            ("POST", "steering"): Action(lambda given: cockpit.steering(given.key)),
+            ("POST", "attention"): Action(lambda _: cockpit.attention()),
+            ("POST", "arm"): Action(lambda given: cockpit.arm(given.key, given.trial)),
+            ("POST", "disarm"): Action(lambda _: cockpit.disarm()),
+            ("POST", "unlock"): Action(lambda given: {"key": cockpit.key.redeem(given.code)}),
+            ("POST", "arming-code"): Action(
+                lambda given: {"code": cockpit.key.issue_code(given.key), "minutes": CODE_LIFE_S // 60},
+                is_for_phones=False,
+            ),
+            ("GET", "models"): Action(lambda _: cockpit.standings()),
+            ("POST", "choose"): Action(lambda given: cockpit.choose(given.version)),
             ("POST", "code"): Action(self._new_code, is_for_phones=False),
             ("POST", "examine"): Action(self._examine, is_for_phones=False),
         }

@@ -27,6 +27,7 @@ _FILES = {
     "/page.js": ("page.js", "text/javascript"),
     "/logger.js": ("logger.js", "text/javascript"),
     "/view.js": ("view.js", "text/javascript"),
+    "/driving.js": ("driving.js", "text/javascript"),
     "/logo.svg": ("logo.svg", "image/svg+xml"),
 }
 _HEADERS = {

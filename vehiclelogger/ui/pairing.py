@@ -20,8 +20,8 @@ _ID_LENGTH = 8
 class PairingCode:
     """At most one is valid. It dies when it is used, and after a few wrong guesses, so guessing cannot be kept up."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock, self._lock = clock, threading.Lock()
+    def __init__(self, clock: Callable[[], float] = time.monotonic, command: str = "vehiclelogger pair") -> None:
+        self._clock, self._command, self._lock = clock, command, threading.Lock()
         self._code, self._ends_s, self._tries_left = "", 0.0, 0
 
     def issue(self) -> str:
@@ -33,7 +33,7 @@ class PairingCode:
     def redeem(self, typed: str) -> None:
         with self._lock:
             if not self._tries_left or self._clock() > self._ends_s:
-                raise FleetloopError("No code is valid now. Get a new one with `vehiclelogger pair`.")
+                raise FleetloopError(f"No code is valid now. Get a new one with `{self._command}`.")
             self._tries_left -= 1
             if not secrets.compare_digest("".join(filter(str.isdigit, typed)).encode(), self._code.encode()):
                 raise FleetloopError("That is not the code. Type it again, or get a new one.")

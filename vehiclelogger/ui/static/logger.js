@@ -22,8 +22,12 @@ export const status = async () => (await call("GET", "status", undefined, 4000))
 
 export const act = async (action, body = {}) => (await call("POST", action, body, 30000)).json();
 
-/** The camera's newest picture, or null while it has none. */
-export async function picture(camera) {
-  const jpeg = await (await call("POST", "preview", { camera }, 4000)).blob();
+export const models = async () => (await call("GET", "models", undefined, 4000)).json();
+
+export const steering = async (key) => (await call("POST", "steering", { key }, 2000)).json();
+
+/** The newest picture of `preview` or `attention`, or null while there is none. */
+export async function picture(kind, camera) {
+  const jpeg = await (await call("POST", kind, { camera }, 4000)).blob();
   return jpeg.size ? createImageBitmap(jpeg) : null;
 }

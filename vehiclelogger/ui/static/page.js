@@ -1,14 +1,20 @@
 // Keeps the page up to date while somebody looks at it, and passes the driver's taps on.
 
+import { showStandings, showSteering } from "./driving.js";
 import * as logger from "./logger.js";
 import { byId, showInvitation, showPairing, showPicture, showStatus, showUnreachable, size, toast } from "./view.js";
 
 const STATUS_MS = 700;
 const PICTURE_MS = 120;
+const STEERING_MS = 100;
+const STANDINGS_MS = 2000;
 // Without it, a tap that bounces on a rough road would undo itself.
 const SWITCH_REST_MS = 600;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+const armingKey = () => sessionStorage.getItem("arming") ?? "";
+const wantsAttention = () => !byId("attention").hidden && byId("attention").ariaPressed === "true";
 
 let status = null;
 let newest = 0;
@@ -30,7 +36,23 @@ async function refreshPicture() {
   const camera = byId("camera").value;
   // A camera that has failed must not go on showing its last picture.
   const problem = status.sensors[`camera/${camera}`];
-  showPicture(problem ? null : await logger.picture(camera).catch(() => null), problem);
+  const overlay = !problem && wantsAttention() ? await logger.picture("attention").catch(endAttention) : null;
+  showPicture(problem ? null : (overlay ?? (await logger.picture("preview", camera).catch(() => null))), problem);
+}
+
+function endAttention(error) {
+  if (error instanceof logger.Refusal) toast(error.message, "bad");
+  byId("attention").ariaPressed = "false";
+  return null;
+}
+
+async function refreshSteering() {
+  // What cannot be asked is not shown: an old "is steering" would be worse than none.
+  showSteering(status?.run && !byId("dashboard").hidden ? await logger.steering(armingKey()).catch(() => null) : null);
+}
+
+async function refreshStandings() {
+  if (!byId("dashboard").hidden) showStandings(await logger.models().catch(() => []), Boolean(status.run));
 }
 
 async function repeat(work, intervalMs) {
@@ -48,6 +70,7 @@ async function attempt(action, body, onSuccess = () => {}) {
     toast(error instanceof logger.Refusal ? error.message : "The logger did not answer.", "bad");
   }
   await refresh();
+  await refreshStandings();
 }
 
 function mark(tag) {
@@ -71,6 +94,13 @@ byId("driver").addEventListener("change", ({ target }) => attempt("driver", { dr
 for (const button of byId("tags").children) button.addEventListener("click", () => mark(button.value));
 onSubmit("marking", () => mark(byId("tag").value));
 onSubmit("pairing-form", () => attempt("pair", { code: byId("code").value }));
+onSubmit("unlocking", () => attempt("unlock", { code: byId("arming-code").value }, ({ key }) => sessionStorage.setItem("arming", key)));
+byId("arm").addEventListener("click", () => attempt("arm", { key: armingKey() }));
+byId("disarm").addEventListener("click", () => attempt("disarm"));
+byId("attention").addEventListener("click", ({ target }) => (target.ariaPressed = String(target.ariaPressed !== "true")));
+byId("standings").addEventListener("click", ({ target }) => {
+  if (target.ariaPressed === "false") attempt("choose", { version: Number(target.value) });
+});
 byId("metered").lastChild.addEventListener("click", () => attempt("video", { allowed: !status.video_allowed_anyway }));
 byId("invitation").lastChild.addEventListener("click", () => attempt("code", {}, showInvitation));
 byId("privacy").lastChild.addEventListener("click", () => {
@@ -79,3 +109,5 @@ byId("privacy").lastChild.addEventListener("click", () => {
 
 repeat(refresh, STATUS_MS);
 repeat(refreshPicture, PICTURE_MS);
+repeat(refreshSteering, STEERING_MS);
+repeat(refreshStandings, STANDINGS_MS);

@@ -19,7 +19,7 @@ function stopwatch(seconds) {
 }
 
 // Screen readers announce every change, and a list that is open closes on one, so only real changes are made.
-function setText(element, text) {
+export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
@@ -125,7 +125,7 @@ function showStats(status) {
   if (damaged.length) setStat("uploads", waiting, `${damaged.length} damaged`, "bad");
   else if (!status.vehicle) setStat("uploads", waiting, "not enrolled");
   else setStat("uploads", waiting, pending ? `in ${files(pending)}` : "waiting");
-  if (status.model_version) setStat("model", `v${status.model_version}`, "shadow mode");
+  if (status.model_version) setStat("model", `v${status.model_version}`, status.armed ? "armed" : "shadow mode", status.armed ? "warn" : "");
   else setStat("model", "None", "in use");
 }
 
