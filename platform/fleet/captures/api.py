@@ -1,5 +1,4 @@
 from datetime import datetime
-from typing import Literal
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -17,8 +16,6 @@ from fleet.vehicles.models import Group
 from vehiclelogger.capture.rules import Rule
 
 router = Router(tags=["captures"])
-
-Review = Literal["pending", "accepted", "rejected"]
 
 
 class RuleFields(Rule):
@@ -47,13 +44,8 @@ class Clip(Schema):
     end_ns: int = Field(alias="duration_ns")
     size: int = Field(description="In bytes.")
     created_at: datetime
-    state: Literal["uploading", "ready"]
-    review: Review
-
-
-class ClipDecision(Schema):
-    clip_ids: list[UUID]
-    accept: bool
+    state: Run.State
+    review: Run.Review
 
 
 @router.get("capture-rules", response=list[KeptRule], auth=Needs(Role.REVIEWER))
@@ -87,14 +79,7 @@ def delete_capture_rule(request: PersonRequest, rule_id: int) -> Status[None]:
 @router.get("clips", response=list[Clip], auth=Needs(Role.DRIVER))
 @paginate
 def list_clips(
-    request: PersonRequest, review: Review | None = None, rule: Words = "", vehicle_id: UUID | None = None
+    request: PersonRequest, review: Run.Review | None = None, rule: Words = "", vehicle_id: UUID | None = None
 ) -> QuerySet[Run]:
-    """Newest first. A clip is a run, so the operations on one run take its id too."""
+    """Newest first. A clip is a run, so `runs/reviews` and the operations on one run take its id."""
     return selectors.clips(request.user, review=review or "", rule=rule, vehicle=vehicle_id)
-
-
-@router.post("clips/review", response={204: None}, auth=Needs(Role.REVIEWER))
-def review_clips(request: PersonRequest, body: ClipDecision) -> Status[None]:
-    """Accept or reject up to 500 clips: all of them, or none."""
-    services.review_clips(clip_ids=body.clip_ids, accept=body.accept, by=request.user)
-    return Status(204, None)

@@ -1,7 +1,6 @@
-"""Keeping capture rules, and deciding on their clips."""
+"""Keeping capture rules, and accepting the clips of those that need no review."""
 
-from collections.abc import Collection, Mapping
-from uuid import UUID
+from collections.abc import Mapping
 
 from django.db import IntegrityError, transaction
 from pydantic import ValidationError
@@ -20,7 +19,6 @@ from vehiclelogger.capture.rules import MAX_CLIP_S, MAX_MARGIN_S, MAX_RULES, Rul
 from vehiclelogger.errors import FleetloopError, first_problem
 from vehiclelogger.units import NS_PER_S
 
-MAX_CLIPS_AT_ONCE = 500
 _RECENT_RUNS = 20
 
 
@@ -48,18 +46,6 @@ def delete_rule(*, rule: CaptureRule, by: User | None) -> None:
     audit.record(by, "deleted the capture rule", rule, detail=_in_words(rule))
     rule.delete()
     _tell_cars(rule.group)
-
-
-@transaction.atomic
-def review_clips(*, clip_ids: Collection[UUID], accept: bool, by: User) -> int:
-    """Decide on all of them or on none, and say how many they are."""
-    if not 0 < len(clip_ids) <= MAX_CLIPS_AT_ONCE:
-        raise FleetloopError(f"Choose 1 to {MAX_CLIPS_AT_ONCE} clips.")
-    clips = list(Run.objects.visible_to(by).filter(pk__in=clip_ids, cut_from__isnull=False).defer("header_json"))
-    if len(clips) < len(set(clip_ids)):
-        raise FleetloopError("Not all of these are clips on this platform. List the clips again.")
-    review_runs(runs=clips, accept=accept, by=by)
-    return len(clips)
 
 
 @transaction.atomic

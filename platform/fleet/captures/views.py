@@ -1,9 +1,7 @@
 from collections.abc import Callable, Mapping
-from uuid import UUID
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
@@ -14,8 +12,10 @@ from fleet.accounts.access import PersonRequest, needs
 from fleet.accounts.models import Role
 from fleet.captures import selectors, services
 from fleet.captures.models import CaptureRule
-from fleet.pages import showing_refusals
+from fleet.pages import page_of, showing_refusals
 from fleet.runs.models import Run
+from fleet.runs.services import review_runs
+from fleet.runs.views import Decision
 from fleet.vehicles.models import Group, Vehicle
 from vehiclelogger.capture.rules import MAX_MARGIN_S, Rule
 from vehiclelogger.errors import FleetloopError
@@ -41,7 +41,7 @@ def queue(request: PersonRequest) -> HttpResponse:
     form.full_clean()
     chosen = {"review": Run.Review.PENDING} | {field: value for field, value in form.cleaned_data.items() if value}
     context = {
-        "page": Paginator(selectors.clips(request.user, **chosen), CLIPS_A_PAGE).get_page(request.GET.get("page")),
+        "page": page_of(request, selectors.clips(request.user, **chosen), CLIPS_A_PAGE),
         "chosen": chosen,
         "reviews": Run.Review.choices,
         "rule_names": selectors.rule_names(),
@@ -54,21 +54,19 @@ def queue(request: PersonRequest) -> HttpResponse:
 @needs(Role.REVIEWER)
 @require_POST
 def review(request: PersonRequest) -> HttpResponse:
-    accept = request.POST.get("decision") == "accept"
-    try:
-        clip_ids = [UUID(text) for text in request.POST.getlist("clip")]
-    except ValueError:
-        raise Http404 from None
     with showing_refusals(request):
-        count = services.review_clips(clip_ids=clip_ids, accept=accept, by=request.user)
-        messages.success(request, f"{'Accepted' if accept else 'Rejected'} {count} clip{pluralize(count)}.")
+        if not (form := Decision(request.POST)).is_valid():
+            raise FleetloopError("Tick the clips to decide on. If you did, one has been erased since.")
+        clips = list(form.cleaned_data["run"])
+        review_runs(runs=clips, accept=form.cleaned_data["decision"] == "accept", by=request.user)
+        messages.success(request, f"{clips[0].get_review_display()} {len(clips)} clip{pluralize(clips)}.")
     return redirect(reverse("captures:queue", query=request.GET))
 
 
 @needs(Role.REVIEWER)
 @require_safe
 def rules(request: PersonRequest) -> HttpResponse:
-    page = Paginator(Group.objects.all(), GROUPS_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, Group.objects.all(), GROUPS_A_PAGE)
     groups = [*page] if page.has_previous() else [None, *page]
     return render(request, "captures/rules.html", {"page": page, "rule_sets": selectors.rule_sets(groups)})
 

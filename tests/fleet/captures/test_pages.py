@@ -28,6 +28,7 @@ def test_an_admin_sets_a_rule_and_reviews_its_clips(live_server, page, admin, ca
     ]
     assert_accessible(page)
     page.get_by_role("link", name="<b>Hard</b> braking").click()
+    page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Delete").click()
     expect(page.get_by_text("These cars cut no clips.")).to_be_visible()
 
@@ -35,13 +36,13 @@ def test_an_admin_sets_a_rule_and_reviews_its_clips(live_server, page, admin, ca
         car.upload(run)
     page.get_by_role("link", name="Review clips").click()
     expect(page.get_by_role("listitem")).to_have_count(3)
-    expect(page.get_by_role("button", name="Accept selected")).to_be_disabled()
+    expect(page.get_by_role("button", name="Accept")).to_be_disabled()
     assert_accessible(page)
-    page.get_by_label("Select clip").first.check()
-    page.get_by_role("button", name="Reject selected").click()
+    page.get_by_label("Tick clip").first.check()
+    page.get_by_role("button", name="Reject").click()
     expect(page.get_by_text("Rejected 1 clip.")).to_be_visible()
-    page.get_by_label("Select all 2").check()
-    page.get_by_role("button", name="Accept selected").click()
+    page.get_by_label("Tick all 2").check()
+    page.get_by_role("button", name="Accept").click()
     expect(page.get_by_text("No clip awaits review")).to_be_visible()
     reviews = Run.objects.order_by("start_ns").values_list("review", flat=True)
     assert list(reviews) == ["pending", "accepted", "accepted", "rejected"]
@@ -69,4 +70,4 @@ def test_the_queue_takes_as_many_queries_for_many_clips_as_for_one(
     for clip in others:
         car.declare(clip.header)
     with django_assert_num_queries(count):
-        assert client.get("/clips/?vehicle=nonsense&page=9").content.count(b'name="clip"') == 3
+        assert client.get("/clips/?vehicle=nonsense&page=9").content.count(b'name="run"') == 3

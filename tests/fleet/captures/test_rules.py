@@ -128,11 +128,10 @@ def test_the_api_keeps_rules_and_decides_on_clips(car, cut, client, admin, drive
     (listed,) = call("get", "clips?review=pending&rule=takeover")["items"]
     assert (listed["source_id"], listed["start_ns"]) == (str(source.manifest.id), clip.header.start_ns)
     assert listed["size"] == sum(file.size for file in clip.manifest.files)
-    call("post", "clips/review", 400, clip_ids=[listed["id"], listed["source_id"]], accept=True)
     assert call("get", "clips?review=accepted")["count"] == 0
-    call("post", "clips/review", 204, clip_ids=[listed["id"]], accept=True)
+    call("post", "runs/reviews", 204, run_ids=[listed["id"]], decision="accept")
     assert call("get", "clips?review=accepted")["count"] == 1
 
     client.force_login(driver)
     assert call("get", "clips")["count"] == 0
-    call("post", "clips/review", 403, clip_ids=[listed["id"]], accept=False)
+    call("post", "capture-rules", 403, **TAKEOVER)

@@ -1,9 +1,9 @@
-// Selecting clips: one box selects them all, and a decision needs at least one.
+// Ticking clips: one box ticks them all, and a decision needs at least one.
 
 const form = document.getElementById("clips");
 if (form) {
   const all = document.getElementById("choose-all");
-  const boxes = [...form.querySelectorAll("[name=clip]")];
+  const boxes = [...form.querySelectorAll("[name=run]")];
   const show = () => {
     const count = boxes.filter((box) => box.checked).length;
     all.checked = count === boxes.length;

@@ -6,12 +6,12 @@ from fleet.vehicles.management.tables import table
 
 
 class Command(BaseCommand):
-    help = "List the runs, newest first."
+    help = "List the runs, newest first, without clips."
 
     def handle(self, **options: object) -> None:
         rows = [
-            (run.short_id, run.name, run.vehicle, duration_ns(run.duration_ns), run.state, run.review, run.drive.split)
-            for run in listed_runs().iterator()
+            (run.short_id, run.name, run.vehicle, duration_ns(run.length_ns), run.state, run.review, run.drive.split)
+            for run in listed_runs().filter(cut_from=None).iterator()
         ]
         if rows:
             self.stdout.write(table(("ID", "NAME", "VEHICLE", "LENGTH", "FILES", "REVIEW", "SPLIT"), rows))
