@@ -6,8 +6,11 @@ from uuid import uuid4
 import numpy as np
 
 from tests.support.runs import ORIGIN_NS, UTC_NS
+from vehiclelogger.capture.cutter import Cutter
 from vehiclelogger.capture.rules import Rule, Rules
 from vehiclelogger.files import write_atomically
+from vehiclelogger.home import CarHome
+from vehiclelogger.recording.spool import Spool
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import Manifest
 from vehiclelogger.runs.messages import TAKEOVER, Event, Fix, Picture, Samples
@@ -55,3 +58,11 @@ def recording(spool, **manifest):
 def record(spool, seconds, **happenings):
     with recording(spool) as drive:
         return drive(seconds, **happenings)
+
+
+def cut_clips(folder, *takeovers_s, **streams):
+    """A drive that ends 3 s after its last takeover, and then the clips that a rule named `takeover` cuts from it."""
+    give_rules(home := CarHome(folder), {"trigger": "takeover"})
+    record(spool := Spool(home.spool), max(takeovers_s) + 3, takeovers_s=takeovers_s, **streams)
+    Cutter(home, spool, spool.make_room).cut()
+    return [run.reader() for run in sorted(spool.runs(), key=lambda run: run.header.start_ns)]

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from fleet.accounts.access import PersonRequest, needs
 from fleet.accounts.models import Role
 from fleet.captures import selectors, services
+from fleet.captures.filters import ClipFilter
 from fleet.captures.models import CaptureRule
 from fleet.pages import page_of, showing_refusals
 from fleet.runs.models import Run
@@ -24,12 +25,6 @@ CLIPS_A_PAGE = 48
 GROUPS_A_PAGE = 20
 
 
-class ClipFilter(forms.Form):
-    review = forms.ChoiceField(choices=Run.Review.choices, required=False)
-    rule = forms.CharField(required=False)
-    vehicle = forms.UUIDField(required=False)
-
-
 class GroupChoice(forms.Form):
     group = forms.ModelChoiceField(Group.objects, required=False)
 
@@ -37,9 +32,7 @@ class GroupChoice(forms.Form):
 @needs(Role.REVIEWER)
 @require_safe
 def queue(request: PersonRequest) -> HttpResponse:
-    form = ClipFilter(request.GET)
-    form.full_clean()
-    chosen = {"review": Run.Review.PENDING} | {field: value for field, value in form.cleaned_data.items() if value}
+    chosen = {"review": Run.Review.PENDING} | ClipFilter(request.GET).chosen
     context = {
         "page": page_of(request, selectors.clips(request.user, **chosen), CLIPS_A_PAGE),
         "chosen": chosen,

@@ -94,3 +94,20 @@ def test_a_camera_that_misses_the_horizon_is_refused(pitch_rad):
 def test_an_impossible_camera_is_refused(size, height_m):
     with pytest.raises(FleetloopError, match="cannot be simulated"):
         Pinhole(size, Mounting(height_m=height_m))
+
+
+def test_by_night_only_the_road_ahead_is_lit_and_a_wet_one_hides_its_paint_and_glares():
+    road = Road(1)
+
+    def pictures(light):
+        renderer = Renderer(1, road, CAMERAS[0], light=light)
+        return np.array([renderer.render(road.pose(at_m), at_m) for at_m in range(0, 1200, 60)]).mean(axis=-1)
+
+    day, night, wet = pictures("day"), pictures("night"), pictures("wet-night")
+    sky, ahead = np.s_[:, :50], np.s_[:, 110:, 120:280]
+    assert night[sky].mean() < 0.15 * day[sky].mean()
+    assert night[ahead].mean() > 0.5 * day[ahead].mean()
+    paint = day[ahead] > 190
+    assert np.median(wet[ahead][paint]) < 0.7 * np.median(night[ahead][paint])
+    assert night.max() < 230 < wet.max()
+    assert (pictures("wet-night") == wet).all()
