@@ -14,8 +14,9 @@ _LOCAL_HOSTS = ("127.0.0.1", "localhost")
 @pytest.fixture(scope="module")
 def chromium():
     """Not kept for the session, because Playwright runs an event loop in this thread for as long as it is up."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=20_000)
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if not program:
         lacking("needs chromium on PATH")

@@ -1,5 +1,7 @@
 """One person of each role, each with the password `secret`."""
 
+import json
+
 import pytest
 
 
@@ -27,3 +29,19 @@ def approver(db):
 @pytest.fixture
 def admin(db):
     return person("admin")
+
+
+class Api:
+    """The people's API, called with a person's token."""
+
+    def __init__(self, user):
+        from django.test import Client
+
+        from fleet.accounts.services import create_token
+
+        _, secret = create_token(name="test", by=user)
+        self._client = Client(enforce_csrf_checks=True, headers={"Authorization": f"Bearer {secret}"})
+
+    def __call__(self, method, path, body=None, **query):
+        content = body if isinstance(body, bytes) else json.dumps(body) if body is not None else ""
+        return self._client.generic(method, f"/api/v1/{path}", content, "application/json", query_params=query)

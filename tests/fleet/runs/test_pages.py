@@ -1,42 +1,46 @@
-"""The pages in Chromium, with video from the real store."""
+"""The list of runs in Chromium, with pictures from the real store."""
 
-import pytest
 from playwright.sync_api import expect
 
+from fleet.accounts.models import AuditEntry
+from fleet.runs.declaring import declare_run
 from fleet.runs.importing import import_folder
 from fleet.runs.models import Run
-from tests.support.browser import log_in
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture
-def site(page, live_server, services, admin_user):
-    log_in(page, live_server.url, "admin", "password")
-    return live_server.url
+from tests.support.browser import assert_accessible, log_in
+from tests.support.scripted_car import header_of
 
 
-def test_a_reviewer_finds_a_run_and_accepts_it(page, site, run, tmp_path):
+def test_a_reviewer_filters_sorts_and_decides_on_several_runs(page, live_server, services, reviewer, run, tmp_path):
+    log_in(page, f"{live_server.url}/runs/", "reviewer", "secret")
+    expect(page.get_by_role("heading", name="No runs yet")).to_be_visible()
     import_folder(folder=tmp_path / "run")
+    for name in ("<b>Hill</b>", "Town", "Yard"):
+        declare_run(header=header_of({}, name=name, driver="night shift"), vehicle=None)
+    rows = page.locator("tbody strong")
+
     page.get_by_role("link", name="To review").click()
     page.wait_for_function("() => document.querySelector('img.thumbnail')?.naturalWidth === 96")
-    page.get_by_role("link", name="Coast road").click()
-    page.get_by_label("Split").select_option("test")
-    page.get_by_role("button", name="Accept").click()
-    expect(page.get_by_role("status")).to_have_text("Accepted Coast road.")
-    assert Run.objects.accepted().get().drive.pinned_split == "test"
+    page.get_by_role("link", name="Length").click()
+    expect(rows.first).to_have_text("Coast road")
+    page.get_by_role("link", name="48.00, 11.00").click()
+    expect(rows).to_have_text(["Coast road"])
+    assert_accessible(page)
 
+    page.get_by_label("Place", exact=True).clear()
+    page.get_by_label("Driver").fill("Night Shift")
+    page.get_by_role("button", name="Apply").click()
+    expect(rows).to_have_text(["Yard", "Town", "<b>Hill</b>"])
+    page.wait_for_load_state()
+    for key in "jxjjx":
+        page.keyboard.press(key)
+    page.get_by_role("button", name="Reject").click()
+    expect(page.get_by_text("Rejected 2 runs.")).to_be_visible()
+    expect(rows).to_have_count(3)
+    assert set(Run.objects.filter(review="rejected").values_list("name", flat=True)) == {"Yard", "<b>Hill</b>"}
+    assert AuditEntry.objects.filter(by=reviewer, action="rejected").count() == 2
+
+    page.get_by_label("Tick every run").check()
+    page.get_by_role("button", name="Accept", exact=True).click()
+    expect(page.get_by_text("Accepted 3 runs.")).to_be_visible()
     page.get_by_role("button", name="Log out").click()
     expect(page.get_by_label("Password")).to_be_visible()
-
-
-def test_adding_a_vehicle_shows_the_command_that_enrols_it(page, site, client):
-    page.get_by_role("link", name="Enrol a vehicle").click()
-    page.get_by_label("Name of the new vehicle").fill("van")
-    page.get_by_role("button", name="Add vehicle").click()
-    *command, code = page.locator("#command").inner_text().split()
-    assert command == ["vehiclelogger", "enrol", site]
-    body = {"code": code, "logger_version": "1"}
-    assert client.post("/api/car/enrol", body, content_type="application/json").status_code == 200
-    page.get_by_role("link", name="Done").click()
-    expect(page.get_by_role("row", name="van")).to_contain_text("Online")

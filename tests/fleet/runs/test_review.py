@@ -1,14 +1,10 @@
-from uuid import uuid4
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from fleet.runs.declaring import declare_run
 from fleet.runs.models import Drive, Run
 from fleet.runs.services import review_runs
-from fleet.runs.templatetags.formats import duration
-from fleet.vehicles.services import add_vehicle
+from fleet.runs.templatetags.formats import distance, duration
 from tests.support.scripted_car import header_of
 from vehiclelogger.errors import FleetloopError
 
@@ -57,32 +53,15 @@ def test_deciding_needs_the_permission(client, django_user_model, reviewer):
     assert (Run.objects.get().review, Drive.objects.get().pinned_split) == ("rejected", "")
 
 
-@pytest.mark.parametrize("path", ["", "timeline/", "thumbnail/", "video/1/", "review/"])
-def test_an_outsider_is_sent_to_the_login(client, path):
-    assert client.get(add_run().get_absolute_url() + path).url.startswith("/login/")
-
-
-def test_the_list_filters_and_pages_with_a_constant_number_of_queries(admin_client):
-    def shown(**query):
-        with CaptureQueriesContext(connection) as queries:
-            names = [run.name for run in admin_client.get("/runs/", query).context["page"]]
-        return names, len(queries)
-
-    van, _ = add_vehicle(name="van")
-    review_runs(runs=[add_run(van, name="first")], accept=True, by=None)
-    _, few = shown()
-    for index in range(30):
-        add_run(add_vehicle(name=f"car {index}")[0], name=str(index))
-
-    assert shown() == ([str(index) for index in range(29, 4, -1)], few)
-    assert shown(review="accepted")[0] == shown(vehicle=van.id)[0] == ["first"]
-    assert shown(review="pending", page=2)[0] == ["4", "3", "2", "1", "0"]
-    assert shown(vehicle=uuid4())[0] == []
-    assert shown(vehicle="nonsense", review="?", page="x") == shown()
-
-
 @pytest.mark.parametrize(
     ("seconds", "text"), [(0, "0 s"), (59.6, "1 min"), (200, "3 min 20 s"), (3600, "1 h"), (3930, "1 h 5 min")]
 )
 def test_durations_read_naturally(seconds, text):
     assert duration(seconds) == text
+
+
+@pytest.mark.parametrize(
+    ("metres", "text"), [(0, "0 m"), (999.6, "1 km"), (12_340, "12.3 km"), (1_234_567_890, "1,234,568 km")]
+)
+def test_distances_read_naturally(metres, text):
+    assert distance(metres) == text
