@@ -10,7 +10,7 @@ from fleet.accounts.access import require
 from fleet.accounts.models import Role, User
 from fleet.imports import converting
 from fleet.imports.models import PART_BYTES, Import
-from fleet.imports.tasks import convert
+from fleet.imports.tasks import convert_in_background
 from fleet.imports.work import KEPT_FOR, LEASE, forget
 from fleet.runs import objects
 from fleet.texts import clean_prose
@@ -58,7 +58,7 @@ def queue_import(*, upload: Import, options: str | None = None, by: User) -> Non
         raise FleetloopError(f"{missing} of the {upload.parts} parts of {upload} have not arrived. Send them first.")
     if idle.update(state=Import.State.QUEUED, options=options, report="", deaths=0, due_at=timezone.now() + LEASE):
         # Should the broker be down, the timer queues it later.
-        transaction.on_commit(lambda: convert.delay(upload.pk), robust=True)
+        transaction.on_commit(lambda: convert_in_background.delay(upload.pk), robust=True)
     upload.refresh_from_db()
 
 

@@ -3,12 +3,12 @@ from celery import shared_task
 from fleet.imports.work import convert_import, take_overdue
 
 
-@shared_task(queue="background")
-def convert(import_id: int) -> None:
+@shared_task
+def convert_in_background(import_id: int) -> None:
     convert_import(import_id=import_id)
 
 
 @shared_task
 def tend_imports() -> None:
     for import_id in take_overdue():
-        convert.delay(import_id)
+        convert_in_background.delay(import_id)

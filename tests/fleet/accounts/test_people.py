@@ -1,4 +1,3 @@
-import re
 from datetime import timedelta
 
 import pytest
@@ -126,7 +125,7 @@ def test_an_admin_invites_someone_who_sets_a_password_and_makes_a_token(page, li
     assert_accessible(page)
     page.get_by_role("button", name="Revoke <i>notebook</i>").click()
     page.get_by_role("link", name="API reference").click()
-    expect(page.get_by_role("row", name=re.compile("^GET /api/v1/audit"))).to_contain_text("admin")
+    expect(page.get_by_role("row", name="GET /api/v1/audit")).to_contain_text("admin")
     page.get_by_role("button", name="Log out").click()
 
     log_in(page, f"{live_server.url}/people/", "admin", "secret")

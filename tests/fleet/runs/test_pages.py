@@ -27,7 +27,7 @@ def test_a_reviewer_filters_sorts_and_decides_on_several_runs(page, live_server,
     assert_accessible(page)
 
     page.get_by_label("Place", exact=True).clear()
-    page.get_by_label("Driver").fill("Night Shift")
+    page.get_by_role("combobox", name="Driver").fill("Night Shift")
     page.get_by_role("button", name="Apply").click()
     expect(rows).to_have_text(["Yard", "Town", "<b>Hill</b>"])
     page.wait_for_load_state()

@@ -1,4 +1,3 @@
-
 import pytest
 
 from fleet.runs.declaring import declare_run
