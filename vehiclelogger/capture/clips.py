@@ -1,9 +1,10 @@
-"""Copies some seconds of a run into a run of their own. Records are copied as they are, and no picture is decoded."""
+"""Copies some seconds of a run into a run of their own. No picture is decoded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from uuid import UUID
 
+from vehiclelogger.canbus import packing
 from vehiclelogger.files import make_folder, sync, write_atomically
 from vehiclelogger.runs import records
 from vehiclelogger.runs.h264 import is_keyframe
@@ -36,7 +37,7 @@ def copy_files(source: Run, start_ns: int, end_ns: int, folder: Path) -> list[Se
     signals = [
         _write(chosen, file, folder)
         for file in _overlapping(source, SIGNALS_TRACK, start_ns, end_ns)
-        if (chosen := _between(source.locate(file), start_ns, end_ns))
+        if (chosen := list(_between(source.locate(file), start_ns, end_ns)))
     ]
     dbcs = [file for file in source.manifest.files if file.track == DBC_TRACK]
     for file in dbcs:
@@ -76,10 +77,14 @@ def _from_keyframe(path: Path, start_ns: int, end_ns: int) -> list[Record]:
     return pictures
 
 
-def _between(path: Path, start_ns: int, end_ns: int) -> list[Record]:
-    """A batch of CAN frames is taken whole."""
-    spans = ((record, *records.extent(record)[1:]) for record in read_segment(path))
-    return [record for record, first_ns, last_ns in spans if first_ns < end_ns and last_ns >= start_ns]
+def _between(path: Path, start_ns: int, end_ns: int) -> Iterator[Record]:
+    for record in read_segment(path):
+        _, first_ns, last_ns = records.extent(record)
+        if start_ns <= first_ns and last_ns < end_ns:
+            yield record
+        elif first_ns < end_ns and last_ns >= start_ns:  # Only a batch of CAN frames can lie across an edge.
+            frames = packing.unpack(record.data, record.clock)
+            yield from records.to_records(frames[(frames.time_ns >= start_ns) & (frames.time_ns < end_ns)])
 
 
 def _write(chosen: Sequence[Record], original: SealedFile, folder: Path) -> SealedFile:

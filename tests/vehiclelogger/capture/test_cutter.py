@@ -114,12 +114,16 @@ def test_a_condition_marks_the_moment_when_it_first_holds(car, condition, first_
 
 def test_a_condition_reads_the_dbc_and_a_rule_that_does_not_fit_the_car_holds_up_no_other(car, tmp_path, caplog):
     conditions = {"foreign": "GEARBOX.GEAR == 2", "fast": "MOTION.SPEED > 20"}
-    give_rules(car.home, *({"trigger": "condition", "name": name, "condition": c} for name, c in conditions.items()))
-    run = record_drive(tmp_path / "drive", seed=1, seconds=2)
+    give_rules(
+        car.home,
+        *({"trigger": "condition", "name": name, "condition": c, "apart_s": 9} for name, c in conditions.items()),
+    )
+    run = record_drive(tmp_path / "drive", seed=1, seconds=3)
     shutil.move(tmp_path / "drive", car.spool.folder_for(run.manifest.id))
     (clip,) = car.clips()
     assert (clip.manifest.capture.rule, clip.calibration) == ("fast", run.calibration)
-    assert clip.signal("MOTION.SPEED").values.min() > 20
+    time_ns, speeds = clip.signal("MOTION.SPEED")
+    assert (time_ns[-1] / NS_PER_S, speeds.min() > 20) == (pytest.approx(2, abs=0.03), True)
     assert "The capture rule foreign passes over" in caplog.text
 
 
