@@ -11,17 +11,20 @@ from vehiclelogger.runs.timing import Timing, Utc
 from vehiclelogger.runs.writer import RunWriter
 from vehiclelogger.sim.camera import Pinhole
 from vehiclelogger.sim.car import SimulatedCar
+from vehiclelogger.sim.scene import CountryRoad, Scene
 from vehiclelogger.sources.base import EndOfSource
 
 
 def record_drive(folder: Path, *, seed: int, seconds: float, camera: Pinhole | None = None) -> Run:
+    return record_scene(folder, CountryRoad(seed, camera), seed=seed, seconds=seconds)
+
+
+def record_scene(folder: Path, scene: Scene, *, seed: int, seconds: float) -> Run:
     if (folder / MANIFEST).exists():
         raise FleetloopError(f"{folder} holds a run already. Record into another folder.")
-    car = SimulatedCar(seed=seed, seconds=seconds, realtime=False, camera=camera)
+    car = SimulatedCar(seed=seed, seconds=seconds, realtime=False, scene=scene)
     header = RunHeader(
-        manifest=Manifest(
-            drive_id=car.drive_id, name=f"Simulated road {seed}", simulated=True, vehicle=car.profile.describe()
-        ),
+        manifest=Manifest(drive_id=car.drive_id, name=scene.name, simulated=True, vehicle=car.profile.describe()),
         timing=Timing(origin_ns=car.clock(), utc=Utc(start_ns=car.start_utc_ns, source="gnss")),
         calibration=car.calibration,
     )

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vehiclelogger.errors import FleetloopError
 from vehiclelogger.sim.camera import Pinhole
 from vehiclelogger.sim.chance import Drift, generator
 from vehiclelogger.sim.night import Light, Night
@@ -94,12 +93,8 @@ class _Ground:
 
     def __init__(self, seed: int, camera: Pinhole, weather: Weather, grass: Colour) -> None:
         ranges_m = camera.ground_ranges_m()
-        nearest_m, farthest_m = ranges_m.min(axis=1), ranges_m.max(axis=1)
-        is_sky = nearest_m > 1e6
-        if not is_sky[0] or is_sky[-1]:
-            raise FleetloopError("The simulated camera must have the horizon in its picture. Reduce its pitch or roll.")
-        self._top = int(np.sum(is_sky))
-        self.first_clear_row = int(np.sum(farthest_m > _HAZE_FROM_M))
+        self._top = camera.horizon_row()
+        self.first_clear_row = int(np.sum(ranges_m.max(axis=1) > _HAZE_FROM_M))
         self._haze = (
             weather.haziness(ranges_m[self._top : self.first_clear_row] - _HAZE_FROM_M).clip(0).astype(np.float32)
         )

@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,14 +31,14 @@ class LanePosition(NamedTuple):
     heading_rad: float
 
 
-class Road:
-    """The centre line of the car's lane, sampled each metre and laid as far as anyone has asked."""
+class Line:
+    """A curve on the ground, sampled each metre. It goes on past its ends as it is there."""
 
-    def __init__(self, seed: int) -> None:
-        self._random = generator(seed, "road")
-        self._bearing_rad = self._random.uniform(-math.pi, math.pi)
-        self._x, self._y = array("d", [0.0]), array("d", [0.0])
-        self._heading, self._curvature = array("d", [self._bearing_rad]), array("d", [0.0])
+    def __init__(
+        self, x_m: Iterable[float], y_m: Iterable[float], heading_rad: Iterable[float], curvature: Iterable[float]
+    ) -> None:
+        self._x, self._y = array("d", x_m), array("d", y_m)
+        self._heading, self._curvature = array("d", heading_rad), array("d", curvature)
 
     def curvature(self, station_m: float) -> float:
         """In 1/m, positive in a left bend."""
@@ -68,6 +69,18 @@ class Road:
         offset_m = (pose.y_m - y) * cos - (pose.x_m - x) * sin
         heading += self.curvature(near_m) * ahead_m
         return LanePosition(near_m + ahead_m, offset_m, math.remainder(pose.heading_rad - heading, math.tau))
+
+    def _sample(self, station_m: float) -> int:
+        return min(max(0, int(station_m)), len(self._x) - 1)
+
+
+class Road(Line):
+    """The centre line of the car's lane, laid as far as anyone has asked."""
+
+    def __init__(self, seed: int) -> None:
+        self._random = generator(seed, "road")
+        self._bearing_rad = self._random.uniform(-math.pi, math.pi)
+        super().__init__([0.0], [0.0], [self._bearing_rad], [0.0])
 
     def _sample(self, station_m: float) -> int:
         while station_m >= len(self._x):

@@ -17,12 +17,12 @@ _STRETCHES_IN_DISTRICT = 4
 _RIGHT_EDGE_M, _MIDDLE_M, _LEFT_EDGE_M = -LANE_WIDTH_M / 2, LANE_WIDTH_M / 2, LANE_WIDTH_M * 1.5
 _FIELD_M = 60.0
 
-_GRASSES = np.array([(92, 136, 62), (112, 146, 66), (76, 120, 62), (140, 148, 78), (166, 156, 96)], float)
+GRASSES = np.array([(92, 136, 62), (112, 146, 66), (76, 120, 62), (140, 148, 78), (166, 156, 96)], float)
 _CROPS = np.array([(200, 176, 96), (134, 108, 78), (204, 192, 72), (84, 132, 60), (124, 160, 74)], float)
-_LEAVES = np.array([(70, 122, 54), (92, 138, 56), (58, 108, 60), (120, 140, 54), (176, 128, 52)], float)
-_WALLS = np.array([(238, 230, 212), (226, 200, 156), (180, 104, 82), (206, 212, 216), (240, 238, 234)], float)
-_ROOFS = np.array([(164, 78, 58), (86, 88, 98), (126, 84, 64)], float)
-_WHITE, _YELLOW = np.array([236.0, 236, 230]), np.array([232.0, 196, 78])
+LEAVES = np.array([(70, 122, 54), (92, 138, 56), (58, 108, 60), (120, 140, 54), (176, 128, 52)], float)
+WALLS = np.array([(238, 230, 212), (226, 200, 156), (180, 104, 82), (206, 212, 216), (240, 238, 234)], float)
+ROOFS = np.array([(164, 78, 58), (86, 88, 98), (126, 84, 64)], float)
+WHITE, YELLOW = np.array([236.0, 236, 230]), np.array([232.0, 196, 78])
 _GRAVEL = np.array([156.0, 146, 126])
 
 
@@ -54,7 +54,7 @@ class _District:
 class Scenery:
     def __init__(self, seed: int, road: Road, weather: Weather) -> None:
         self._seed, self._road, self._weather = seed, road, weather
-        self.grass: Colour = generator(seed, "grass").choice(_GRASSES)
+        self.grass: Colour = generator(seed, "grass").choice(GRASSES)
 
     def stretch(self, number: int) -> Stretch:
         random = generator(self._seed, "stretch", number)
@@ -73,9 +73,9 @@ class Scenery:
         # Farmland, a wood or a village.
         trees, houses = random.choice([(2.0, 0.15), (7.0, 0.0), (2.5, 1.6)], p=[0.4, 0.35, 0.25])
         return _District(
-            grass=blend(self.grass, random.choice(_GRASSES), 0.5),
+            grass=blend(self.grass, random.choice(GRASSES), 0.5),
             asphalt=random.uniform(72, 128) + random.uniform(-5, 5) * np.array([1.0, 0, -1]),
-            middle_line=_YELLOW if random.random() < 0.3 else _WHITE,
+            middle_line=YELLOW if random.random() < 0.3 else WHITE,
             dash_m=random.choice([3, 3, 6, 6, 12]),
             line_width_m=random.uniform(0.11, 0.17),
             shoulder_m=random.uniform(0.3, 1.0),
@@ -110,7 +110,7 @@ class Scenery:
             self._strips(np.arange(dash_m, dash_m + district.dash_m + 1, 3), line(_MIDDLE_M))
             for dash_m in range(start_m, start_m + STRETCH_M, 12)
         ]
-        return [Paint(edges, _WHITE), Paint(np.concatenate(dashes), district.middle_line)]
+        return [Paint(edges, WHITE), Paint(np.concatenate(dashes), district.middle_line)]
 
     def _roadside(
         self, random: np.random.Generator, district: _District, start_m: int
@@ -126,7 +126,7 @@ class Scenery:
         shadows = []
         for _ in range(random.poisson(district.trees)):
             at = place(random.uniform(0, STRETCH_M), int(random.integers(2)), 4 + 36 * random.random() ** 2)
-            height_m, leaves = random.uniform(5, 10), blend(_LEAVES[0], random.choice(_LEAVES), random.random())
+            height_m, leaves = random.uniform(5, 10), blend(LEAVES[0], random.choice(LEAVES), random.random())
             if random.random() < district.conifer_share:
                 faces += shapes.conifer(at, height_m * 1.25, blend(leaves, (40, 96, 70), 0.7))
             else:
@@ -137,6 +137,6 @@ class Scenery:
             heading_rad = self._road.pose(start_m + along_m).heading_rad
             pose = Pose(*place(along_m, plot % 2, random.uniform(10, 17)), heading_rad)
             faces += shapes.house(
-                random, pose, random.choice(_WALLS), random.choice(_ROOFS), self._weather.sun_bearing_rad
+                random, pose, random.choice(WALLS), random.choice(ROOFS), self._weather.sun_bearing_rad
             )
         return faces, shadows

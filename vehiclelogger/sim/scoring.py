@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import av
 
@@ -22,6 +23,8 @@ _FASTEST_MPS = 50.0
 _LONGEST_DELAY_S = 10.0
 # Jerk is taken over this many steps, about as long as a passenger needs to feel it.
 _JERK_STEPS = 20
+
+_Command = TypeVar("_Command")
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,19 @@ def sideways_mps2(car: CarState, bicycle: Bicycle) -> float:
     return car.speed_mps**2 * math.tan(car.steering_rad / bicycle.steering_ratio) / bicycle.wheelbase_m
 
 
+def delay_line(delay_s: float, at_first: _Command) -> Callable[[_Command], _Command]:
+    """Takes a command at each step of the world, and gives the one from so long before."""
+    if not 0 <= delay_s <= _LONGEST_DELAY_S:
+        raise FleetloopError(f"A delay of {delay_s} s cannot be simulated. Give 0 to {_LONGEST_DELAY_S:.0f} s.")
+    on_the_way = deque([at_first] * round(delay_s / STEP_S))
+
+    def delayed(command: _Command) -> _Command:
+        on_the_way.append(command)
+        return on_the_way.popleft()
+
+    return delayed
+
+
 def closed_loop(
     steer: Callable[[int, av.VideoFrame], float],
     *,
@@ -80,22 +96,19 @@ def closed_loop(
 
     The angle reaches the wheel `delay_s` after its picture was taken.
     """
-    if not 0 <= delay_s <= _LONGEST_DELAY_S:
-        raise FleetloopError(f"A delay of {delay_s} s cannot be simulated. Give 0 to {_LONGEST_DELAY_S:.0f} s.")
+    delayed = delay_line(delay_s, 0.0)
     if not 0 < rate_hz <= 1 / STEP_S:
         raise FleetloopError(f"The simulator cannot take {rate_hz} pictures a second. Ask for up to {1 / STEP_S:.0f}.")
     world = World(seed, speed_mps=speed_mps, gusts=False)
     renderer = Renderer(seed, world.road, camera or Pinhole(), light=light)
     pictures, angle_rad = 0, 0.0
-    on_the_way = deque([0.0] * round(delay_s / STEP_S))
 
     def steering(world: World) -> float:
         nonlocal pictures, angle_rad
         if world.time_ns * rate_hz >= pictures * NS_PER_S:
             pictures += 1
             angle_rad = float(steer(world.time_ns, from_rgb(renderer.render(world.car.pose, world.lane.station_m))))
-        on_the_way.append(angle_rad)
-        return on_the_way.popleft()
+        return delayed(angle_rad)
 
     return score_steering(steering, world, seconds)
 

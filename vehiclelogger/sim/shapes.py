@@ -35,34 +35,38 @@ class Face:
     """Beyond this it is too small to be worth drawing."""
     one_sided: bool = False
     """Seen only from where its corners run anticlockwise."""
+    glows: bool = False
+    """A lamp, which is as bright by night as by day."""
+    hooded: bool = False
+    """Seen only from nearly straight in front."""
 
 
-def _padded(corners: ArrayLike) -> NDArray[np.float64]:
+def padded(corners: ArrayLike) -> NDArray[np.float64]:
     given = np.asarray(corners, np.float64)
     return given[np.minimum(np.arange(CORNERS), len(given) - 1)]
 
 
-def _cutout(at: tuple[float, float], outline: ArrayLike, colour: Colour, range_m: float = math.inf) -> Face:
+def cutout(at: tuple[float, float], outline: ArrayLike, colour: Colour, range_m: float = math.inf) -> Face:
     """A face that turns to the viewer, from its outline as (up, right)."""
     corners = np.empty((CORNERS, 4))
-    corners[:, :2], corners[:, 2:] = at, _padded(outline)
+    corners[:, :2], corners[:, 2:] = at, padded(outline)
     return Face(corners, colour, at, range_m)
 
 
-def _upright(at: tuple[float, float], low_m: float, high_m: float, width_m: float, colour: Colour, far: float) -> Face:
+def upright(at: tuple[float, float], low_m: float, high_m: float, width_m: float, colour: Colour, far: float) -> Face:
     half = width_m / 2
-    return _cutout(at, [(low_m, -half), (low_m, half), (high_m, half), (high_m, -half)], colour, far)
+    return cutout(at, [(low_m, -half), (low_m, half), (high_m, half), (high_m, -half)], colour, far)
 
 
 def marker_post(at: tuple[float, float]) -> list[Face]:
     return [
-        _upright(at, 0, 1.0, 0.1, np.array([236.0, 236, 230]), 70),
-        _upright(at, 0.68, 0.84, 0.1, np.array([40.0, 38, 38]), 35),
+        upright(at, 0, 1.0, 0.1, np.array([236.0, 236, 230]), 70),
+        upright(at, 0.68, 0.84, 0.1, np.array([40.0, 38, 38]), 35),
     ]
 
 
 def broadleaf(random: np.random.Generator, at: tuple[float, float], height_m: float, leaves: Colour) -> list[Face]:
-    faces = [_upright(at, 0, height_m * 0.45, height_m * 0.045, np.array([78.0, 60, 46]), 130)]
+    faces = [upright(at, 0, height_m * 0.45, height_m * 0.045, np.array([78.0, 60, 46]), 130)]
     for up, right, radius, shade, range_m in (
         (0.6, 0.0, 0.35, 0.74, math.inf),
         (0.7, 0.08, 0.26, 0.96, 150),
@@ -72,19 +76,19 @@ def broadleaf(random: np.random.Generator, at: tuple[float, float], height_m: fl
         radii = radius * random.uniform(0.86, 1.14, CORNERS)
         angles = _AROUND + random.random()
         outline = np.stack([up + radii * np.sin(angles), right + radii * np.cos(angles)], axis=1)
-        faces.append(_cutout(at, outline * height_m, leaves * shade, range_m))
+        faces.append(cutout(at, outline * height_m, leaves * shade, range_m))
     return faces
 
 
 def conifer(at: tuple[float, float], height_m: float, needles: Colour) -> list[Face]:
-    faces = [_upright(at, 0, height_m * 0.2, height_m * 0.035, np.array([70.0, 54, 42]), 80)]
+    faces = [upright(at, 0, height_m * 0.2, height_m * 0.035, np.array([70.0, 54, 42]), 80)]
     for low, high, half, shade, range_m in (
         (0.12, 0.95, 0.22, 0.7, math.inf),
         (0.38, 0.97, 0.18, 0.84, 130),
         (0.63, 1, 0.13, 1, 80),
     ):
         outline = np.array([(low, -half), (low - 0.03, 0), (low, half), (high, 0)])
-        faces.append(_cutout(at, outline * height_m, needles * shade, range_m))
+        faces.append(cutout(at, outline * height_m, needles * shade, range_m))
     return faces
 
 
@@ -101,7 +105,7 @@ def house(random: np.random.Generator, at: Pose, walls: Colour, roof: Colour, su
             (at.x_m + out * cos - side * sin, at.y_m + out * sin + side * cos, up, 0) for out, side, up in corners
         ]
         shade = 0.84 + 0.16 * math.cos(bearing - sun_bearing_rad)
-        return Face(_padded(placed), colour * shade, (at.x_m, at.y_m), range_m, one_sided=True)
+        return Face(padded(placed), colour * shade, (at.x_m, at.y_m), range_m, one_sided=True)
 
     faces, roofs = [], []
     for quarter in range(4):

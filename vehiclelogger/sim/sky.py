@@ -58,8 +58,9 @@ class Weather:
 class Sky:
     """A panorama, as one camera sees it."""
 
-    def __init__(self, seed: int, weather: Weather, camera: Pinhole, rows: int) -> None:
-        painted = cv2.cvtColor(_paint(generator(seed, "sky"), weather), cv2.COLOR_RGB2RGBA)
+    def __init__(self, seed: int, weather: Weather, camera: Pinhole, rows: int, light: ArrayLike = 1.0) -> None:
+        lit = np.clip(_paint(generator(seed, "sky"), weather) * light, 0, 255).astype(np.uint8)
+        painted = cv2.cvtColor(lit, cv2.COLOR_RGB2RGBA)
         panorama = cv2.resize(painted, (_COLUMNS, 2 * len(painted)))
         self._panorama = np.concatenate([panorama, panorama], axis=1)
         forward, left, up = np.moveaxis(camera.rays()[:rows], -1, 0)
@@ -74,7 +75,7 @@ class Sky:
         cv2.remap(window, self._texels, np.empty(0), cv2.INTER_NEAREST, picture[: len(self._texels)])
 
 
-def _paint(random: np.random.Generator, weather: Weather) -> NDArray[np.uint8]:
+def _paint(random: np.random.Generator, weather: Weather) -> NDArray[np.float64]:
     width, height = _PAINTED_SIZE
     elevation = np.linspace(1, 0, height)[:, None]
     picture = blend(weather.haze, weather.zenith, elevation**0.65)
@@ -94,4 +95,4 @@ def _paint(random: np.random.Generator, weather: Weather) -> NDArray[np.uint8]:
         slopes = haziness + 0.025 * seamless_noise(random, _PAINTED_SIZE, (128, 16), octaves=2, decay=0.7)
         hill = blend(colour * weather.light, weather.haze, slopes + np.clip(depth, 0, 0.2) * 0.7)
         picture = blend(picture, hill, np.clip(depth * height, 0, 1))
-    return np.clip(picture, 0, 255).astype(np.uint8)
+    return picture
