@@ -90,10 +90,10 @@ class Traffic:
             crosser.see_car(journey.number, lane, self.ours.to_crossing_m, TICK_S, is_safe=self._can_all_stop(lane))
         for crosser in self._crossers_once:
             crosser.step(TICK_S)
-        for car in self.others:
-            acceleration_mps2 = self.acceleration_mps2(car)
+        for car, acceleration_mps2 in [(car, self.acceleration_mps2(car)) for car in self.others]:
             car.speed_mps, car.braking = max(0.0, car.speed_mps + acceleration_mps2 * TICK_S), acceleration_mps2 < -0.3
             car.journey.move_to(car.journey.station_m + car.speed_mps * TICK_S)
+        self._in_lane = self._sorted_into_lanes()
 
     def actors(self, near_m: tuple[float, float], range_m: float) -> list[Actor]:
         """The other cars and the pedestrians, in streets whose middle is within that range."""
