@@ -4,15 +4,19 @@ import io
 import warnings
 from collections.abc import Callable
 
+import cv2
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pipelines.params import TrainParams
 from pipelines.prepare import Prepared
 from pipelines.quantise import quantise_if_harmless
-from pipelines.training.network import Network, to_pictures
+from pipelines.training.network import Network, to_inputs, to_pictures
 from vehiclelogger import __version__
-from vehiclelogger.driving.bundle import FEATURES, PIXELS, Bundle, BundleManifest
+from vehiclelogger.driving.bundle import FEATURES, PIXELS, Bundle, BundleManifest, Inputs, ModelSpec
+from vehiclelogger.driving.preprocess import Pixels
 from vehiclelogger.driving.runtime import Pilot
 
 _OPSET = 17
@@ -20,12 +24,12 @@ _SAMPLES = 4
 
 
 class _Graph(nn.Module):
-    def __init__(self, network: Network, compute: Callable[[Tensor], tuple[Tensor, ...]]) -> None:
+    def __init__(self, network: Network, compute: Callable[..., tuple[Tensor, ...]]) -> None:
         super().__init__()
         self.network, self._compute = network, compute
 
-    def forward(self, source: Tensor) -> tuple[Tensor, ...]:
-        return self._compute(source)
+    def forward(self, *sources: Tensor) -> tuple[Tensor, ...]:
+        return self._compute(*sources)
 
 
 @torch.no_grad()
@@ -37,35 +41,58 @@ def export(
     network = Network(prepared.recipe, params.model_copy(update={"weights": None}), spec)
     network.load_state_dict(weights)
     encoder = _Graph(network, lambda pixels: (network.encode(to_pictures(pixels)),)).eval()
-    head = _Graph(network, lambda features: network.head(features).unbind(1)).eval()
 
-    samples = prepared.train.spread(_SAMPLES)
-    pixels = torch.from_numpy(samples)
+    def decide(features: Tensor, *others: Tensor) -> tuple[Tensor, ...]:
+        return network.head(features, to_inputs(dict(zip(network.head_inputs, others, strict=True)))).unbind(1)
+
+    head = _Graph(network, decide).eval()
+
+    samples, sample_inputs = _made_up(spec)
+    pixels, given = torch.from_numpy(samples), {name: torch.from_numpy(each) for name, each in sample_inputs.items()}
     windows = (torch.arange(_SAMPLES)[:, None] + torch.arange(1 - spec.history, 1)).clamp(min=0)
-    features = encoder(pixels)[0][windows]
-    names = [output.name for output in spec.outputs]
+    features = network.encode_all(to_pictures(pixels), to_inputs(given))[windows]
+    fed, names = {FEATURES: features, **{name: given[name] for name in network.head_inputs}}, spec.predicted
     making = {"fleetloop": __version__, "torch": torch.__version__, "seed": str(params.seed), "precision": "fp32"}
     manifest = BundleManifest(
         **dict(spec),
-        expected=tuple(dict(zip(names, row, strict=True)) for row in network.head(features).tolist()),
+        expected=tuple(dict(zip(names, row, strict=True)) for row in network.head(features, to_inputs(given)).tolist()),
         lineage=making | lineage,
     )
-    graphs = _onnx(encoder, pixels[:1], PIXELS, [FEATURES]), _onnx(head, features[:1], FEATURES, names)
-    bundle = Bundle(manifest, *graphs, samples)
+    graphs = _onnx(encoder, {PIXELS: pixels}, [FEATURES]), _onnx(head, fed, names)
+    bundle = Bundle(manifest, *graphs, samples, sample_inputs)
     Pilot(bundle).verify()
     return quantise_if_harmless(bundle, prepared.train, prepared.validation) if int8 else bundle
 
 
-def _onnx(graph: nn.Module, example: Tensor, source: str, results: list[str]) -> bytes:
+def _made_up(spec: ModelSpec) -> tuple[Pixels, Inputs]:
+    """Smooth noise for pictures. A bundle goes to cars and cannot be erased, so it holds nothing that was recorded."""
+    chance = np.random.default_rng(0)
+
+    def like(blank: NDArray[np.uint8 | np.float32]) -> NDArray[np.uint8 | np.float32]:
+        if blank.dtype != np.uint8:
+            return np.arange(_SAMPLES, dtype=np.float32)[:, None]
+        coarse = chance.integers(256, size=(_SAMPLES, 4, 8, blank.shape[2]), dtype=np.uint8)
+        return np.reshape([cv2.resize(each, blank.shape[1::-1]) for each in coarse], (-1, *blank.shape)).astype(
+            np.uint8
+        )
+
+    pictures = like(np.zeros(spec.preprocessing.shape, np.uint8)).astype(np.uint8)
+    return pictures, {name: like(blank) for name, blank in spec.blank_inputs().items()}
+
+
+def _onnx(graph: nn.Module, examples: dict[str, Tensor], results: list[str]) -> bytes:
     out = io.BytesIO()
     with warnings.catch_warnings():
         # Tracing is deprecated, but it is ten times as quick as its successor and torch's version is pinned.
         warnings.simplefilter("ignore", DeprecationWarning)
+        # A recurrent layer checks its sizes in Python, and they never change: the car runs one sample at a time.
+        warnings.filterwarnings("ignore", category=torch.jit.TracerWarning, module="torch.nn.modules.rnn")
+        warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size other than 1")
         torch.onnx.export(
             graph,
-            (example,),
+            tuple(example[:1] for example in examples.values()),
             out,  # type: ignore[arg-type]
-            input_names=[source],
+            input_names=list(examples),
             output_names=results,
             opset_version=_OPSET,
             dynamo=False,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pipelines.rejoining import aim_m
 from vehiclelogger.driving.preprocess import Preprocessing
 from vehiclelogger.rotations import car_to_camera
 from vehiclelogger.runs.calibration import CameraCalibration, Intrinsics
@@ -22,10 +23,7 @@ _Array = TypeVar("_Array", NDArray[np.floating], "Tensor")
 REFERENCE_WIDTH_PX = 320
 STATED_GAIN = 0.004 * REFERENCE_WIDTH_PX
 """Without calibration: the steering that answers a shift of the whole view by its width, 0.004 rad a pixel at 320."""
-AIM_S = 1.2
-"""A driver who is off course steers for the point of it that lies this far ahead."""
 
-_NEAREST_AIM_WHEELBASES = 2.0
 _UNDISTORT_STEPS = 20
 # A ray that a sharp turn puts behind the camera lands far outside the picture, on its own side.
 _LEAST_DEPTH = 1e-3
@@ -94,9 +92,9 @@ class Warp:
 def recovery_steering(
     left_m: ArrayLike, turn_rad: ArrayLike, speed_mps: ArrayLike, wheelbase_m: ArrayLike, steering_ratio: ArrayLike
 ) -> Floats:
-    """What to add to the driver's steering: the arc that meets the course `AIM_S` ahead. The arguments broadcast."""
-    aim_m = np.maximum(np.multiply(speed_mps, AIM_S), np.multiply(wheelbase_m, _NEAREST_AIM_WHEELBASES))
-    curvature = -2 * (left_m + aim_m * np.sin(turn_rad)) / aim_m**2
+    """What to add to the driver's steering: the arc that meets the course `aim_m` ahead. The arguments broadcast."""
+    ahead_m = aim_m(speed_mps, wheelbase_m)
+    curvature = -2 * (left_m + ahead_m * np.sin(turn_rad)) / ahead_m**2
     return np.asarray(np.arctan(curvature * wheelbase_m) * steering_ratio, np.float64)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from pipelines.recipes import load_recipe, recipe_names
 from vehiclelogger.errors import FleetloopError, first_problem
 
 DEFAULTS = Path(__file__).with_name("params.yaml")
@@ -43,6 +44,8 @@ class PrepareParams(_Section):
     auto_steering: str | None
     auto_speed: str | None
     mix_rigs: bool
+    map_size: Annotated[int, Field(ge=8, le=512)]
+    map_metres_per_pixel: Annotated[float, Field(ge=0.1, le=100)]
 
     def model_post_init(self, context: object) -> None:
         if self.top >= self.bottom:
@@ -62,6 +65,9 @@ class TrainParams(_Section):
     device: Literal["auto", "cpu", "cuda"]
     bf16: bool
     balance: Annotated[float, Field(ge=0, le=10)]
+    clip_weight: Annotated[float, Field(gt=0, le=100)]
+    withholding: _Share
+    without: str | None
     mirror: bool
     brightness: Annotated[float, Field(ge=0, le=0.8)]
     shake: Annotated[float, Field(ge=0, le=0.3)]
@@ -99,8 +105,14 @@ class Params(_Section):
     evaluate: EvaluateParams
 
     @classmethod
-    def load(cls, overrides: Iterable[str] = (), path: Path = DEFAULTS) -> "Params":
-        """The file's parameters, changed by overrides such as `train.epochs=3`. The last one wins."""
+    def load(cls, overrides: Iterable[str] = (), path: Path | None = None) -> "Params":
+        """The file's parameters, changed by overrides such as `train.epochs=3`. The last one wins.
+
+        Without a file, an installed recipe's own defaults come before the overrides. A recipe's file is never run here.
+        """
+        if path is None:
+            name = cls.load(overrides := list(overrides), DEFAULTS).recipe
+            return cls.load([*(load_recipe(name).defaults if name in recipe_names() else ()), *overrides], DEFAULTS)
         try:
             document = cls.model_validate(yaml.safe_load(path.read_bytes())).model_dump()
             for override in overrides:

@@ -12,6 +12,8 @@ prepare:
   auto_steering: null  # a stream or MESSAGE.SIGNAL that is not 0 while a model or lane keeping steers
   auto_speed: null     # the same for cruise control
   mix_rigs: false    # redraw and relabel every run for the first one's camera and car
+  map_size: 32       # pixels along a side of the route map, for a recipe that takes one
+  map_metres_per_pixel: 1.5
 
 train:
   seed: 0
@@ -26,6 +28,9 @@ train:
   device: auto       # auto, cpu or cuda
   bf16: true         # mixed precision, where the hardware has it
   balance: 0.5       # how much more often a frame is drawn for each standard deviation of its steering
+  clip_weight: 3     # how many times as often a frame is drawn if a capture rule marked it
+  withholding: 1     # scales the recipe's shares of clips that train without an input; 0 withholds nothing
+  without: null      # camera, or an input such as route_map, that the model never sees: to find what it is worth
   mirror: false      # also learn from mirrored clips
   brightness: 0.4    # the largest change of light, as a share
   shake: 0.08        # the largest move up or down, as a share of the band's height

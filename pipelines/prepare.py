@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.datasets.cache import cached_frames
+from pipelines.datasets.cache import cached_frames, with_inputs
 from pipelines.datasets.files import Fetch
 from pipelines.datasets.labels import REASONS, Labels, label
 from pipelines.datasets.rigs import Rig
 from pipelines.datasets.samples import FrameFile, Rows, Samples
-from pipelines.datasets.spec import lack, settle, title
+from pipelines.datasets.spec import lack, lacks_chassis, settle, title
 from pipelines.datasets.version import DatasetRun, DatasetVersion, Split
 from pipelines.params import PrepareParams
 from pipelines.progress import Report
@@ -52,13 +52,15 @@ class _Footage:
 def prepare(dataset: DatasetVersion, recipe: Recipe, params: PrepareParams, fetch: Fetch, report: Report) -> Prepared:
     usable, left_out = [], []
     for run in dataset.runs:
-        if missing := lack(run.header.manifest, recipe.required_signals):
+        missing = lack(run.header.manifest, recipe.required_signals)
+        if missing := missing or (recipe.candidates and lacks_chassis(run.header.manifest)):
             left_out.append(f"{title(run.header.manifest)} has no {missing}.")
         else:
             usable.append(run)
     if not usable:
         raise _too_little(0, recipe, left_out)
     spec = settle(recipe, params, usable)
+    targets = recipe.targets_of(spec)
 
     runs = [run for run in usable if any(stretch.split in _LEARNING for stretch in run.stretches)]
     rigs = [Rig.of((usable[0] if params.mix_rigs else run).header) for run in runs]
@@ -66,12 +68,12 @@ def prepare(dataset: DatasetVersion, recipe: Recipe, params: PrepareParams, fetc
     footage = []
     for run, rig, own in zip(runs, rigs, _decode(runs, rigs, spec, fetch, report), strict=True):
         time_ns, change, places = _in_order(own, first_file=len(files))
-        labels = label(run, time_ns, change, recipe.targets_of(spec), rig, params, fetch)
+        labels = label(run, time_ns, change, targets, rig, params, fetch)
         footage.append(_Footage(run, time_ns, places, labels))
-        files += own
+        files += with_inputs(run.header, own, spec, fetch)
         if counts := [f"{count:,} frames {REASONS[reason]}" for reason, count in labels.left_out.items() if count]:
             left_out.append(f"{title(run.header.manifest)} has {', '.join(counts)}.")
-    train, validation = (_select(footage, split, tuple(files), spec) for split in _LEARNING)
+    train, validation = (_select(footage, split, tuple(files), spec.rate_hz, len(targets)) for split in _LEARNING)
     if len(train) < MIN_TRAINING_SAMPLES:
         raise _too_little(len(train), recipe, left_out)
     totals = {reason: sum(own.labels.left_out[reason] for own in footage) for reason in REASONS}
@@ -108,20 +110,26 @@ def _in_order(files: Sequence[FrameFile], first_file: int) -> tuple[NDArray[np.i
     return time_ns[order], change[order], places[order]
 
 
-def _select(footage: Sequence[_Footage], split: Split, files: tuple[FrameFile, ...], spec: ModelSpec) -> Samples:
+def _select(
+    footage: Sequence[_Footage], split: Split, files: tuple[FrameFile, ...], rate_hz: float, targets: int
+) -> Samples:
     places, starts, speeds = [np.empty((0, 2), np.int64)], [np.empty(0, bool)], [np.empty(0)]
-    values, rates = [np.empty((0, len(spec.outputs)))], [np.empty((0, len(spec.outputs)))]
+    values, rates, captured = [np.empty((0, targets))], [np.empty((0, targets))], [np.empty(0, bool)]
     for own in footage:
+        marked = np.zeros(len(own.time_ns), bool)
+        for span in own.run.captured:
+            marked[slice(*np.searchsorted(own.time_ns, [span.start_ns, span.end_ns]))] = True
         for stretch in own.run.stretches:
             rows = slice(*np.searchsorted(own.time_ns, [stretch.start_ns, stretch.end_ns]))
             if stretch.split == split and rows.start < rows.stop:
                 places.append(own.places[rows])
-                starts.append(np.append(True, np.diff(own.time_ns[rows]) > longest_pause_ns(spec.rate_hz)))
+                starts.append(np.append(True, np.diff(own.time_ns[rows]) > longest_pause_ns(rate_hz)))
                 values.append(own.labels.values[rows])
                 rates.append(own.labels.rates[rows])
                 speeds.append(own.labels.speed_mps[rows])
+                captured.append(marked[rows])
     numbers = (np.concatenate(column, dtype=np.float32) for column in (values, rates, speeds))
-    return Samples(files, np.concatenate(places), np.concatenate(starts), *numbers)
+    return Samples(files, np.concatenate(places), np.concatenate(starts), *numbers, np.concatenate(captured))
 
 
 def _too_little(count: int, recipe: Recipe, left_out: Sequence[str]) -> FleetloopError:

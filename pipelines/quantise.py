@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from pipelines.datasets.samples import Rows, Samples
 from vehiclelogger.driving.bundle import FLOAT_TOLERANCE, MAX_TOLERANCE, PIXELS, Bundle
 from vehiclelogger.driving.preprocess import Pixels
 from vehiclelogger.driving.runtime import Pilot
+from vehiclelogger.navigation.paths import paths_in
 
 MAX_GROWTH = 0.03
 MIN_JUDGED_FRAMES = 100
@@ -26,7 +28,7 @@ _JUDGED_CLIPS, _CLIP_FRAMES = 12, 100
 
 
 def quantise_if_harmless(bundle: Bundle, train: Samples, validation: Samples) -> Bundle:
-    """Training frames set the ranges, and the first output's error on validation decides. The lineage says how."""
+    """Training frames set the ranges, and the error on validation decides. The lineage says how."""
     graph, rows = onnx.load_from_string(bundle.encoder), _judged_rows(validation)
     if len(rows) < MIN_JUDGED_FRAMES:
         return _noted(bundle, int8=f"not tried: {len(rows)} validation frames are too few to judge it")
@@ -35,16 +37,16 @@ def quantise_if_harmless(bundle: Bundle, train: Samples, validation: Samples) ->
     small = replace(bundle, encoder=quantise(graph, train.spread(_CALIBRATION_PICTURES)))
 
     exact, rounded = (_outputs(each, validation, rows) for each in (bundle, small))
-    before, after = (_rms(each - validation.labels[rows])[0] for each in (exact, rounded))
+    before, after = (_error(bundle, each, validation.labels[rows]) for each in (exact, rounded))
     finding = f"validation RMSE {before:.4f} becomes {after:.4f} over {len(rows)} frames"
     if not after < (1 + MAX_GROWTH) * before:
         return _noted(bundle, int8=f"refused: {finding}")
     # Another processor rounds the float steps otherwise. That redraws a part of the rounding that was just measured.
-    tolerance = max(FLOAT_TOLERANCE, _DEVIATIONS * float(_rms(rounded - exact).max()))
+    tolerance = max(FLOAT_TOLERANCE, _DEVIATIONS * float(_rms(_table(bundle, rounded) - _table(bundle, exact)).max()))
     if not tolerance <= MAX_TOLERANCE:
         return _noted(bundle, int8=f"refused: it would need a tolerance of {tolerance:.3f}, though {finding}")
-    pilot = Pilot(small)
-    expected = tuple(pilot.tick(pixels) for pixels in bundle.samples)
+    pilot, names = Pilot(small), bundle.manifest.predicted
+    expected = tuple({name: each[name] for name in names} for each in starmap(pilot.tick, bundle.each_sample()))
     manifest = bundle.manifest.model_copy(update={"expected": expected, "tolerance": tolerance})
     return _noted(replace(small, manifest=manifest), precision="int8", int8=f"kept: {finding}")
 
@@ -90,14 +92,26 @@ def _judged_rows(samples: Samples) -> Rows:
     return np.concatenate([part[:_CLIP_FRAMES] for part in np.array_split(labelled, _JUDGED_CLIPS)])
 
 
-def _outputs(bundle: Bundle, samples: Samples, rows: Rows) -> NDArray[np.float64]:
-    """(row, output), by the car's runtime, each with the history that it would have there."""
+def _outputs(bundle: Bundle, samples: Samples, rows: Rows) -> list[dict[str, float]]:
+    """By the car's runtime, each with the history that it would have there."""
     pilot, outputs = Pilot(bundle), {}
     for row in np.unique(samples.windows(rows, bundle.manifest.history, 1)):
         if samples.starts[row]:
             pilot.reset()
-        outputs[row] = list(pilot.tick(samples.pictures(row)).values())
-    return np.array([outputs[row] for row in rows])
+        outputs[row] = pilot.tick(samples.pictures(row), samples.inputs(row))
+    return [outputs[row] for row in rows]
+
+
+def _table(bundle: Bundle, outputs: list[dict[str, float]]) -> NDArray[np.float64]:
+    names = bundle.manifest.predicted
+    return np.array([[each[name] for name in names] for each in outputs])
+
+
+def _error(bundle: Bundle, outputs: list[dict[str, float]], labels: NDArray[np.float32]) -> float:
+    """The RMSE of the likeliest path, or else of the first output."""
+    if bundle.manifest.paths:
+        return float(np.sqrt(np.nanmean(np.square([paths_in(each)[0].points_m.ravel() for each in outputs] - labels))))
+    return float(_rms(_table(bundle, outputs) - labels)[0])
 
 
 def _rms(differences: NDArray[np.float64]) -> NDArray[np.float64]:

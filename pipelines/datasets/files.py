@@ -35,6 +35,11 @@ def cache_folder() -> Path:
     return fleetloop_home() / "cache"
 
 
+def run_caches() -> Path:
+    """Whatever is cached of a run lies in the folder here that bears its id, so that erasing can find it."""
+    return cache_folder() / "runs"
+
+
 def with_files(header: RunHeader, files: Iterable[SealedFile]) -> RunHeader:
     return header.model_copy(update={"manifest": header.manifest.model_copy(update={"files": tuple(files)})})
 
@@ -92,13 +97,13 @@ class FromStore:
         self._connecting = Lock()
 
     def __call__(self, run_id: UUID, file: SealedFile) -> Path:
-        return self._at_hand(_run_file(run_id, file))
+        return self._at_hand(_run_file(run_id, file), run_caches() / str(run_id))
 
     def bundle(self, model: StoredModel) -> Path:
-        return self._at_hand(_bundle(model))
+        return self._at_hand(_bundle(model), cache_folder())
 
     def weights(self, model: StoredModel | None) -> Path:
-        return self._at_hand(weights_of(model))
+        return self._at_hand(weights_of(model), cache_folder())
 
     def pull(self, version: DatasetVersion, report: Report) -> None:
         """Put all that the stages will ask for into the checkout. Each run becomes an ordinary run folder."""
@@ -121,9 +126,9 @@ class FromStore:
                     raise FleetloopError(f"{stored.name} is damaged in the store. Restore {stored.key} from a backup.")
         return path
 
-    def _at_hand(self, stored: Stored) -> Path:
+    def _at_hand(self, stored: Stored, cache: Path) -> Path:
         if not (path := self._checkout / stored.pulled).is_file():
-            return self._fetch(stored, cache_folder() / "files" / stored.sha256)
+            return self._fetch(stored, cache / "files" / stored.sha256)
         if sha256_of(path) != stored.sha256:
             raise FleetloopError(f"{path} has changed since it was pulled. Copy it again.")
         return path

@@ -13,6 +13,7 @@ from vehiclelogger.driving.preprocess import Pixels, Preprocessing
 from vehiclelogger.rotations import car_to_camera
 from vehiclelogger.runs.calibration import CameraCalibration, Intrinsics, Mounting
 from vehiclelogger.runs.header import RunHeader
+from vehiclelogger.runs.messages import CAMERA_PREFIX
 from vehiclelogger.runs.video import from_rgb, to_rgb
 
 
@@ -44,6 +45,8 @@ class Rig:
     straight_rad: float = 0.0
     """What its steering reads when the car goes straight."""
     geometry: Geometry | None = None
+    others: tuple[tuple[str, Geometry], ...] = ()
+    """That of each other camera that is calibrated, by its stream."""
 
     @classmethod
     def of(cls, header: RunHeader) -> "Rig":
@@ -51,14 +54,14 @@ class Rig:
         vehicle, name = manifest.vehicle, manifest.forward_camera
         if not (calibration and name and vehicle.steering_unit == "rad"):
             return cls()
-        camera, straight_rad = calibration.cameras.get(name), calibration.steering_offset_rad
-        if not (camera and camera.mounting and camera.intrinsics.fits(manifest.cameras[name])):
-            return cls(straight_rad)
-        if not (vehicle.wheelbase_m and vehicle.steering_ratio):
-            return cls(straight_rad)
-        return cls(
-            straight_rad, Geometry(camera.intrinsics, camera.mounting, vehicle.wheelbase_m, vehicle.steering_ratio)
-        )
+        known = {
+            each: Geometry(camera.intrinsics, camera.mounting, vehicle.wheelbase_m, vehicle.steering_ratio)
+            for each, camera in sorted(calibration.cameras.items())
+            if each in manifest.cameras and camera.mounting and camera.intrinsics.fits(manifest.cameras[each])
+            if vehicle.wheelbase_m and vehicle.steering_ratio
+        }
+        others = tuple((CAMERA_PREFIX + each, geometry) for each, geometry in known.items() if each != name)
+        return cls(calibration.steering_offset_rad, known.get(name), others)
 
     def steering_as(self, other: "Rig", steering_rad: Floats) -> Floats:
         """The angles with which the other rig's car drives the same curvature."""

@@ -12,11 +12,20 @@ from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from pipelines.datasets.rigs import Rig
+    from vehiclelogger.driving.bundle import Inputs
 
 Rows = NDArray[np.int64]
 
 # Each map holds a descriptor, and a process may have as few as 1,024.
 _MAX_OPEN_FILES = 512
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A record for each picture of a frame file, with a field for each of the model's other inputs."""
+
+    path: Path
+    record: np.dtype[np.void]
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,7 @@ class FrameFile:
     """How far each picture differs from the one before, in levels, where it differs most."""
     shape: tuple[int, int, int]
     rig: "Rig"
+    inputs: "InputFile | None" = None
 
     def copy(self, places: Rows, out: NDArray[np.uint8]) -> None:
         # In its default mode, `take` copies twice.
@@ -55,6 +65,8 @@ class Samples:
     """How fast each label is changing, a second."""
     speed_mps: NDArray[np.float32]
     """NaN where it is not known."""
+    captured: NDArray[np.bool_]
+    """Whether a capture rule marked it."""
 
     @cached_property
     def labelled(self) -> Rows:
@@ -69,8 +81,9 @@ class Samples:
 
     def digest(self) -> str:
         """Changes with any picture, label or rig, since a frame file is named by its contents."""
-        digest = hashlib.sha256(" ".join(f"{file.path.name} {file.rig!r}" for file in self.files).encode())
-        for column in (self.places, self.starts, self.labels, self.label_rates, self.speed_mps):
+        names = (f"{file.path.name} {file.inputs and file.inputs.path.name} {file.rig!r}" for file in self.files)
+        digest = hashlib.sha256(" ".join(names).encode())
+        for column in (self.places, self.starts, self.labels, self.label_rates, self.speed_mps, self.captured):
             digest.update(column.tobytes())
         return digest.hexdigest()
 
@@ -85,6 +98,18 @@ class Samples:
         files, places = self.places[rows].T
         for start, end in pairwise(np.flatnonzero(np.diff(files, prepend=-1, append=-1)).tolist()):
             self.files[files[start]].copy(places[start:end], out[start:end])
+
+    def inputs(self, rows: Rows) -> "Inputs":
+        """The model's other inputs by name, each with the shape of `rows` and then its own."""
+        if (first := self.files[0].inputs) is None:
+            return {}
+        raw = np.empty((rows.size, first.record.itemsize), np.uint8)
+        for out, (number, place) in zip(raw, self.places[rows.ravel()].tolist(), strict=True):
+            file = self.files[number]
+            assert file.inputs is not None
+            out[:] = _mapped(file.inputs.path, (len(file.time_ns), len(out)))[place]
+        records = raw.view(first.record).reshape(rows.shape)
+        return {name: records[name].copy() for name in first.record.names or ()}
 
     def spread(self, count: int) -> NDArray[np.uint8]:
         """So many labelled pictures, evenly spaced."""

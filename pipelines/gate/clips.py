@@ -10,15 +10,18 @@ from itertools import pairwise, zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.datasets.cache import files_with
 from pipelines.datasets.files import Fetch, open_part
 from pipelines.datasets.labels import Labels, label
 from pipelines.datasets.rigs import Geometry, Rig
-from pipelines.datasets.spec import lack
+from pipelines.datasets.spec import lack, lacks_chassis
 from pipelines.datasets.version import DatasetRun, DatasetVersion, Split
 from pipelines.gate.drivers import STEERING
 from pipelines.geometry import Floats
 from pipelines.params import PrepareParams
 from pipelines.recipes import Target
+from vehiclelogger.driving.bundle import ModelSpec
+from vehiclelogger.driving.senses import RecordedSenses
 from vehiclelogger.runs.messages import Picture
 from vehiclelogger.runs.timing import MAX_DELAY_NS
 from vehiclelogger.units import NS_PER_MS, NS_PER_S
@@ -34,7 +37,8 @@ class Clip:
     end_ns: int
     fetch: Fetch
     rules: PrepareParams
-    _labels: dict[bytes, Labels] = field(default_factory=dict, init=False)
+    _labels: dict[tuple[bytes, tuple[Target, ...]], Labels] = field(default_factory=dict, init=False)
+    _senses: dict[int, RecordedSenses] = field(default_factory=dict, init=False)
 
     @property
     def seconds(self) -> float:
@@ -50,12 +54,24 @@ class Clip:
         """With the speed, all that it takes to work out what the car would see and do off its recorded course."""
         return None if lack(self.run.header.manifest, [_SPEED]) else Rig.of(self.run.header).geometry
 
+    @property
+    def has_path(self) -> bool:
+        manifest = self.run.header.manifest
+        return not (lack(manifest, [_SPEED]) or lacks_chassis(manifest))
+
+    def senses(self, spec: ModelSpec) -> RecordedSenses:
+        """All the roles of one model share them, through one pass over the clip."""
+        if id(spec) not in self._senses:
+            run = open_part(self.run.header, files_with(self.run.header, spec.streams), self.fetch)
+            self._senses[id(spec)] = RecordedSenses(spec, run, self.start_ns, self.end_ns)
+        return self._senses[id(spec)]
+
     def steering(self, time_ns: NDArray[np.int64]) -> Floats:
         """The driver's. It is NaN wherever training would take no label, as where the car stood or drove itself."""
-        return self._labelled(time_ns).values[:, 0]
+        return self.labels(time_ns).values[:, 0]
 
     def speeds_mps(self, time_ns: NDArray[np.int64]) -> Floats:
-        return self._labelled(time_ns).speed_mps
+        return self.labels(time_ns).speed_mps
 
     def pictures(self) -> Iterator[Picture]:
         header = self.run.header
@@ -69,10 +85,10 @@ class Clip:
         ]
         return open_part(header, near, self.fetch).pictures(camera, self.start_ns, self.end_ns)
 
-    def _labelled(self, time_ns: NDArray[np.int64]) -> Labels:
-        if (key := time_ns.tobytes()) not in self._labels:
+    def labels(self, time_ns: NDArray[np.int64], targets: tuple[Target, ...] = (Target(STEERING),)) -> Labels:
+        if (key := (time_ns.tobytes(), targets)) not in self._labels:
             all_new, rig = np.full(len(time_ns), 255, np.uint8), Rig.of(self.run.header)
-            self._labels[key] = label(self.run, time_ns, all_new, [Target(STEERING)], rig, self.rules, self.fetch)
+            self._labels[key] = label(self.run, time_ns, all_new, targets, rig, self.rules, self.fetch)
         return self._labels[key]
 
 

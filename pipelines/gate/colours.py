@@ -29,7 +29,7 @@ _INDIFFERENCE = 0.05
 def check(model: Model, training: Sequence[Clip]) -> Check:
     pairs = []
     for clip in training:
-        pairs.append([Follower(clip, model.driver(view.__name__), view) for view in (_as_recorded, _swapped)])
+        pairs.append([Follower(clip, model.driver(view.__name__, clip), view) for view in (_as_recorded, _swapped)])
         watch(clip, pairs[-1], [model])
     recorded, swapped = (Followed.of([pair[side] for pair in pairs]) for side in (0, 1))
     if not len(recorded.driven) or (share := rms(swapped.errors, swapped.stretch, recorded.errors)).interval is None:

@@ -63,7 +63,7 @@ class Probing:
         followers: list[Follower] = []
         for probe in probes:
             pair = [
-                Follower(clip, self._model.driver(f"{NAME} {len(followers) + side}"), view)
+                Follower(clip, self._model.driver(f"{NAME} {len(followers) + side}", clip), view)
                 for side, view in enumerate(probe.views)
             ]
             self._asked[probe.name].append((probe, pair))

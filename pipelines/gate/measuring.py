@@ -36,7 +36,7 @@ def measure(bundle: Bundle, run: Run, shifts_px: Sequence[float] = SHIFTS_PX) ->
     listed = DatasetRun(header=header, stretches=(whole,))
     clip = Clip(listed, whole.start_ns, whole.end_ns, FromFolders([run]), Params.load().prepare)
     probes = {shift_px: shift_probe(shift_px) for shift_px in shifts_px}
-    plain, probing = Follower(clip, model.driver("plain")), Probing(model)
+    plain, probing = Follower(clip, model.driver("plain", clip)), Probing(model)
     watch(clip, [plain, *probing.followers(clip, list(probes.values()))], [model])
     if model.fault:
         raise FleetloopError(model.fault)

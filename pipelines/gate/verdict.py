@@ -5,7 +5,7 @@ from functools import partial
 
 from pipelines.datasets.files import Fetch
 from pipelines.datasets.version import DatasetVersion
-from pipelines.gate import colours, correction, cost, open_loop, regression, resimulation, simulator
+from pipelines.gate import colours, correction, cost, displacement, open_loop, regression, resimulation, simulator
 from pipelines.gate.clips import Clip, choose_clips
 from pipelines.gate.drivers import Model, holding
 from pipelines.gate.findings import found, not_run
@@ -17,7 +17,7 @@ from pipelines.progress import Report
 from vehiclelogger.driving.bundle import Bundle
 
 _RUNTIME = "runtime"
-_REQUIRED = (_RUNTIME, open_loop.NAME, correction.NAME, cost.NAME)
+_REQUIRED = (_RUNTIME, open_loop.NAME, displacement.NAME, correction.NAME, cost.NAME)
 _ON_DRIVING = (open_loop.NAME, correction.NAME, colours.NAME, *CLOSED_LOOP_CHECKS, cost.NAME, regression.NAME)
 _CLIP_S = 30.0
 # Probes cost four times what the error does, and settle much sooner.
@@ -31,12 +31,14 @@ class _Trial:
         self.model, self.probing = model, correction.Probing(model)
         self.followers: list[Follower] = []
         self.drives: list[Resimulation] = []
+        self.plannings: list[displacement.Planning] = []
 
     def watchers(self, clip: Clip, probes: Sequence[correction.Probe]) -> list[Watcher]:
-        self.followers.append(Follower(clip, self.model.driver(open_loop.NAME)))
-        drives = [Resimulation(clip, clip.geometry, self.model.driver(RESIMULATION))] if clip.geometry else []
+        self.followers.append(Follower(clip, self.model.driver(open_loop.NAME, clip)))
+        drives = [Resimulation(clip, clip.geometry, self.model.driver(RESIMULATION, clip))] if clip.geometry else []
         self.drives += drives
-        return [self.followers[-1], *self.probing.followers(clip, probes), *drives]
+        self.plannings += (plannings := displacement.planning(clip, self.model))
+        return [self.followers[-1], *self.probing.followers(clip, probes), *drives, *plannings]
 
 
 def judge(
@@ -82,8 +84,10 @@ def _on_driving(
 
     ours, theirs = Followed.of(own.followers), Followed.of(other.followers) if other else None
     no_rival = not_run(regression.NAME, _unfit(rival, model))
+    plans = own.plannings, other.plannings if other else []
     return [
         open_loop.check(model, ours, theirs, limits),
+        *([displacement.check(*plans, limits)] if model.bundle.manifest.paths else []),
         correction.check(own.probing, other.probing if other else None, limits),
         coloured,
         *closed_loop,

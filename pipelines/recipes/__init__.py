@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from vehiclelogger.errors import FleetloopError
 
 if TYPE_CHECKING:
@@ -21,12 +23,33 @@ if TYPE_CHECKING:
     from vehiclelogger.driving.bundle import ModelSpec
 
 ENTRY_POINTS = "fleetloop.recipes"
+OTHER_CAMERAS, ROUTE_MAP = "other_cameras", "route_map"
+PATH_X, PATH_Y = "path_x", "path_y"
+
+# A miss to the side leaves the lane, and one of the same size along it is hardly felt.
+_SIDEWAYS_WEIGHT = 2.0
+
+
+@dataclass(frozen=True)
+class Input:
+    """What a model takes besides its forward camera."""
+
+    name: str
+    """A numeric stream such as `speed`; ROUTE_MAP; or OTHER_CAMERAS, for as many as the runs have."""
+    withheld: tuple[float, ...] = (0.0,)
+    """The share of clips that train without it. The shares are spread evenly from the first epoch to the last."""
+    noise: float = 0.0
+    """The most by which training changes it: in a signal's own unit, or in metres for the map."""
+
+    def withheld_at(self, epoch: int, epochs: int) -> float:
+        place = epoch / max(epochs - 1, 1) * (len(self.withheld) - 1)
+        return float(np.interp(place, range(len(self.withheld)), self.withheld))
 
 
 @dataclass(frozen=True)
 class Target:
     signal: str
-    """The stream of a run that labels it."""
+    """The stream of a run that labels it, or an axis of the path that the car went on to drive."""
     ahead_ms: int = 0
     optional: bool = False
     """Runs without its signal still train the other targets. If no run has it, the model has no such output."""
@@ -41,7 +64,17 @@ class Target:
     @property
     def lateral(self) -> bool:
         """Whether it changes sign in a mirror, and answers a shifted view."""
-        return self.signal == "steering"
+        return self.signal in ("steering", PATH_Y)
+
+    @property
+    def on_path(self) -> bool:
+        return self.signal in (PATH_X, PATH_Y)
+
+
+def future_path(*ahead_ms: int) -> tuple[Target, ...]:
+    """Waypoints at these times. The nearer ones, which the controller follows, weigh more."""
+    axes = {PATH_X: 1.0, PATH_Y: _SIDEWAYS_WEIGHT}
+    return tuple(Target(axis, ms, weight=axes[axis] * 1000 / max(ms, 1000)) for ms in ahead_ms for axis in axes)
 
 
 @dataclass(frozen=True)
@@ -52,6 +85,8 @@ class Shape:
     width: int
     frames: int
     outputs: int
+    cameras: int = 1
+    map_size: int = 0
 
 
 def squared_error(predicted: "Tensor", labels: "Tensor") -> "Tensor":
@@ -66,7 +101,8 @@ class Recipe:
     """Builds an encoder and a head.
 
     The encoder takes (picture, RGB, height, width) in 0..1 to (picture, feature).
-    The head takes (sample, frame, feature), oldest first, to (sample, output).
+    The head takes (sample, frame, feature), oldest first and with each camera's features in turn, to (sample, output).
+    It also gets, by name, each signal as (sample, 1), NaN where unknown, and the map as (sample, 1, row, column).
     """
     loss: Callable[["Tensor", "Tensor"], "Tensor"] = squared_error
     """From predictions and labels to the loss of each, all as (sample, output)."""
@@ -75,17 +111,36 @@ class Recipe:
     step_s: float = 0.0
     """The time between them. It is rounded to whole ticks, and is at least one."""
 
+    inputs: tuple[Input, ...] = ()
+    candidates: int = 0
+    """How many paths it offers, if its targets are a `future_path`. The head gives each as a score and waypoints."""
+    defaults: tuple[str, ...] = ()
+    """Parameters whose defaults it changes, such as `train.epochs=12`."""
+
+    def __post_init__(self) -> None:
+        if any(target.on_path != (self.candidates > 0) for target in self.targets):
+            raise ValueError("its targets must be signals, or else a future_path with one or more candidates")
+
+    @property
+    def signal_inputs(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.inputs if each.name not in (OTHER_CAMERAS, ROUTE_MAP))
+
     @property
     def required_signals(self) -> list[str]:
-        return list(dict.fromkeys(target.signal for target in self.targets if not target.optional))
+        labels = (
+            ["steering", "speed"] if self.candidates else [each.signal for each in self.targets if not each.optional]
+        )
+        return list(dict.fromkeys([*labels, *self.signal_inputs, *(["gps"] if self.takes(ROUTE_MAP) else [])]))
+
+    def takes(self, name: str) -> bool:
+        return any(each.name == name for each in self.inputs)
 
     def stride(self, rate_hz: float) -> int:
         """The ticks from one of the head's pictures to the next."""
         return max(round(self.step_s * rate_hz), 1)
 
     def targets_of(self, spec: "ModelSpec") -> tuple[Target, ...]:
-        by_name = {target.name: target for target in self.targets}
-        return tuple(by_name[output.name] for output in spec.outputs)
+        return tuple(target for target in self.targets if target.on_path or target.name in spec.predicted)
 
 
 def recipe_names() -> list[str]:

@@ -1,14 +1,17 @@
 """Which frames a step learns from: clips, whose overlapping windows let each frame be encoded once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.datasets.samples import Rows, Samples
+from pipelines.recipes import PATH_X, PATH_Y, Target
 
 # A hairpin or a parking manoeuvre counts for no more than a turn of so many standard deviations.
 _SHARPEST = 4.0
+_TELLING_MS = 1500
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,18 @@ def draw_clips(
     return Clips(rows, np.where(repeated[..., None], np.float32(np.nan), samples.labels[rows]))
 
 
-def turn_weights(samples: Samples, column: int | None, balance: float) -> NDArray[np.float64]:
-    """Most driving is straight, so a frame weighs more the more it turns. `column` holds the steering."""
-    if column is None:
-        return np.ones(len(samples))
-    steering = np.nan_to_num(samples.labels[samples.labelled, column].astype(np.float64))
-    turn = np.abs(steering - np.median(steering)) / (steering.std() or 1)
-    return np.asarray(1 + balance * np.minimum(turn, _SHARPEST))
+def rarity_weights(samples: Samples, targets: Sequence[Target], balance: float) -> NDArray[np.float64]:
+    """Most driving is straight and steady. A frame weighs more the more it turns and, on a path, changes its speed."""
+    labels = samples.labels[samples.labelled].astype(np.float64)
+    columns = {(target.signal, target.ahead_ms): labels[:, column] for column, target in enumerate(targets)}
+    if on_path := [target.ahead_ms for target in targets if target.on_path]:
+        ahead_ms = min(on_path, key=lambda ms: abs(ms - _TELLING_MS))
+        steady_m = samples.speed_mps[samples.labelled] * ahead_ms / 1000
+        aside_m = columns[PATH_Y, ahead_ms]
+        departures = [aside_m, np.hypot(columns[PATH_X, ahead_ms], aside_m) - steady_m]
+    else:
+        departures = [labels[:, column] for column, target in enumerate(targets) if target.lateral][:1]
+    weights = np.ones(len(samples))
+    for departure in map(np.nan_to_num, departures):
+        weights += balance * np.minimum(np.abs(departure - np.median(departure)) / (departure.std() or 1), _SHARPEST)
+    return weights

@@ -16,10 +16,12 @@ from torch import Tensor
 from pipelines.datasets.samples import Rows, Samples
 from pipelines.progress import Report
 from pipelines.training.augment import Augmenter, Luck
-from pipelines.training.clips import Clips, draw_clips, turn_weights
+from pipelines.training.candidates import likeliest, total_loss
+from pipelines.training.clips import Clips, draw_clips, rarity_weights
+from pipelines.training.inputs import InputAugmenter
 from pipelines.training.network import Network
 from pipelines.training.team import Team, assembled
-from pipelines.training.transfer import send, send_pictures
+from pipelines.training.transfer import send, send_inputs, send_pictures
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import replacing
 
@@ -72,7 +74,8 @@ class _Trainer:
         self._recipe, self._params, self._team = recipe, params, team
         self._train, self._validation = prepared.train, prepared.validation
         self._targets, self._stride = recipe.targets_of(spec), recipe.stride(spec.rate_hz)
-        self._augment = Augmenter(self._targets, spec.preprocessing, params, team.device)
+        self._augment = Augmenter(self._targets, spec.preprocessing, params, team.device, spec.paths)
+        self._augment_inputs = InputAugmenter(recipe, spec, params, self._augment, team.device)
         self._importance = torch.tensor([target.weight for target in self._targets], device=team.device)
         self._clips_per_step = max(params.batch_size // recipe.frames, 1)
         if self._clips_per_step < team.size:
@@ -93,7 +96,8 @@ class _Trainer:
         self._epoch_clips: Clips | None = None
         self._loss_sum = torch.zeros((), device=team.device)
         self.steps_per_epoch = max(len(self._train) // (self._clips_per_step * recipe.frames), 1)
-        self.steps = self.steps_per_epoch * (params.epochs or epochs_for(len(self._train)))
+        self._epochs = params.epochs or epochs_for(len(self._train))
+        self.steps = self.steps_per_epoch * self._epochs
         self.step = 0
         self.best = Trained()
 
@@ -104,7 +108,7 @@ class _Trainer:
         if batch == 0 or self._epoch_clips is None:
             self._epoch_clips = self._draw(self._train, self.steps_per_epoch * count, self._chance(epoch))
         chance = self._chance(epoch, batch + 1)
-        luck = Luck.draw(count, self._recipe.frames, chance)
+        luck = Luck.draw(count, self._recipe.frames, chance, self._augment_inputs.count)
         torch.manual_seed(int(chance.integers(2**62)) + self._team.rank)
 
         progress = (self.step + 0.5) / self.steps
@@ -112,7 +116,7 @@ class _Trainer:
         self._optimiser.param_groups[0]["lr"] = self._params.learning_rate * rate
         self._network.train()
         clips, own = self._epoch_clips[batch * count : (batch + 1) * count], self._team.share(count)
-        loss = self._loss(self._shared, self._train, clips[own], luck.of(own)) / np.isfinite(clips.labels).sum()
+        loss = self._loss(self._shared, self._train, clips[own], luck.of(own), epoch) / np.isfinite(clips.labels).sum()
         self._optimiser.zero_grad()
         # Gradients are averaged over the processes, and each has only its part of the loss.
         (loss * self._team.size).backward()
@@ -170,11 +174,11 @@ class _Trainer:
         """
         samples, chance, count = self._validation, self._chance(), self._clips_per_step
         clips = self._draw(samples, math.ceil(len(samples) / self._recipe.frames), chance)
-        luck = Luck.draw(len(clips), self._recipe.frames, chance)
+        luck = Luck.draw(len(clips), self._recipe.frames, chance, self._augment_inputs.count)
         batches = [slice(start, start + count) for start in range(0, len(clips), count)]
         loss = torch.zeros((), device=self._team.device)
         for batch in batches[self._team.share(len(batches))]:
-            loss += self._loss(self._network, samples, clips[batch], luck.of(batch))
+            loss += self._loss(self._network, samples, clips[batch], luck.of(batch), self._epochs - 1)
         return self._team.total(loss).item() / int(np.isfinite(clips.labels).sum())
 
     @torch.no_grad()
@@ -187,28 +191,34 @@ class _Trainer:
             seen, windows = np.unique(samples.windows(rows, self._recipe.frames, self._stride), return_inverse=True)
             with self._autocast:
                 parts = _batches(seen, self._params.batch_size)
-                features = torch.cat([self._network.encode(send_pictures(samples, part, device)) for part in parts])
-                predicted = self._network.temporal(features[send(windows, device, torch.int64)]).float()
+                features = torch.cat([self._encode(samples, part) for part in parts])[
+                    send(windows, device, torch.int64)
+                ]
+                outputs = self._network.decide(features, send_inputs(samples, rows, device)).float()
+            predicted = likeliest(outputs, self._recipe.candidates)
             squares += (predicted - send(samples.labels[rows], device)).square().nansum(dim=0)
         totals = zip(self._targets, self._team.total(squares).tolist(), np.isfinite(samples.labels).sum(0), strict=True)
         return {f"validation_{target.name}_rmse": math.sqrt(total / count) for target, total, count in totals if count}
+
+    def _encode(self, samples: Samples, rows: Rows) -> Tensor:
+        device = self._team.device
+        return self._network.encode_all(send_pictures(samples, rows, device), send_inputs(samples, rows, device))
 
     def _chance(self, *moment: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self._params.seed, spawn_key=moment))
 
     def _draw(self, samples: Samples, count: int, chance: np.random.Generator) -> Clips:
-        steering = next((column for column, target in enumerate(self._targets) if target.lateral), None)
-        weights = turn_weights(samples, steering, self._params.balance)
+        weights = rarity_weights(samples, self._targets, self._params.balance)
+        weights *= np.where(samples.captured[samples.labelled], self._params.clip_weight, 1)
         return draw_clips(samples, weights, count, self._recipe.frames, self._stride, chance)
 
-    def _loss(self, network: torch.nn.Module, samples: Samples, clips: Clips, luck: Luck) -> Tensor:
+    def _loss(self, network: torch.nn.Module, samples: Samples, clips: Clips, luck: Luck, epoch: int) -> Tensor:
         """The sum over every label that there is."""
         pictures, labels = self._augment(samples, clips, luck)
+        inputs = self._augment_inputs(samples, clips, luck, epoch, self._epochs)
         with self._autocast:
-            predicted = network(pictures)
-        labels = labels.flatten(0, 1)
-        losses = self._recipe.loss(predicted.float().flatten(0, 1), labels.nan_to_num())
-        return (losses * labels.isfinite() * self._importance).sum()
+            predicted = network(pictures, inputs)
+        return total_loss(self._recipe, predicted.float().flatten(0, 1), labels.flatten(0, 1), self._importance)
 
 
 def _batches(rows: Rows, size: int) -> list[Rows]:

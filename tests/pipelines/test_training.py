@@ -13,9 +13,10 @@ from pipelines.__main__ import main
 from pipelines.datasets.samples import Samples
 from pipelines.export import export
 from pipelines.params import Params
+from pipelines.recipes import Target
 from pipelines.train import train
 from pipelines.training import loop
-from pipelines.training.clips import draw_clips, turn_weights
+from pipelines.training.clips import draw_clips, rarity_weights
 from pipelines.training.network import Network, to_pictures
 from pipelines.training.team import Team
 from tests.support.datasets import TINY, prepared_from, quiet
@@ -89,10 +90,12 @@ def test_a_training_can_start_from_an_earlier_one(prepared, tmp_path):
 def test_clips_hold_their_stride_stay_in_unbroken_driving_and_favour_turns():
     steering = np.where(np.arange(1005) % 500 < 50, 0.5, 0).astype(np.float32)[:, None]
     starts = np.isin(np.arange(1005), [0, 500, 1000])
-    samples = Samples((), np.zeros((1005, 2), np.int64), starts, steering, steering, steering[:, 0])
+    samples = Samples((), np.zeros((1005, 2), np.int64), starts, steering, steering, steering[:, 0], starts)
 
     def clips(balance):
-        return draw_clips(samples, turn_weights(samples, 0, balance), 2000, 4, 3, np.random.default_rng(0))
+        return draw_clips(
+            samples, rarity_weights(samples, [Target("steering")], balance), 2000, 4, 3, np.random.default_rng(0)
+        )
 
     even, balanced = clips(0), clips(1)
     long = even.rows[:, 0] < 1000

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from vehiclelogger.driving.bundle import FEATURES, FLOAT_TOLERANCE, PIXELS, SPEED, Bundle, Inputs
 from vehiclelogger.driving.preprocess import Pixels, Preprocessor, Ticker
-from vehiclelogger.driving.senses import RecordedSenses, Senses
+from vehiclelogger.driving.senses import RecordedSenses, Senses, Sensing
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.navigation.following import follow
 from vehiclelogger.navigation.paths import paths_in
@@ -58,7 +58,7 @@ class Pilot:
         """Take note of a signal, a fix, a route or another camera's picture, for the steps to come."""
         self._senses.observe(message)
 
-    def step(self, time_ns: int, frame: av.VideoFrame, senses: RecordedSenses | None = None) -> dict[str, float]:
+    def step(self, time_ns: int, frame: av.VideoFrame, senses: Sensing | None = None) -> dict[str, float]:
         """The outputs by name. Call it for every frame: between the model's ticks it repeats the last ones.
 
         A recording's `senses` take the place of what it has observed.

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from operator import attrgetter
+from typing import Protocol
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from vehiclelogger.runs.messages import ROUTE_STREAM, Fix, Message, Picture, Rec
 from vehiclelogger.runs.reader import Run
 
 _Timed = Fix | Picture | Record
+
+
+class Sensing(Protocol):
+    def at(self, time_ns: int) -> Inputs: ...
 
 
 class Senses:

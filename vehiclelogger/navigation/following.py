@@ -13,7 +13,7 @@ CONTROLS = ("steering", "throttle", "brake")
 
 _Positive = Annotated[float, Field(gt=0)]
 
-_AIM_S, _NEAREST_AIM_WHEELBASES = 0.9, 1.5
+_AIM_S, _NEAREST_AIM_WHEELBASES = 1.0, 1.5
 _PACE_S = 1.0
 _COLLAPSED_MPS = 0.3
 _HOLDING_MPS2 = 2.0

@@ -93,7 +93,7 @@ class RouteMap:
         directions = self._directions[start:end]
         distances_m = np.abs(offsets_m(place_deg, self._places_deg[start : start + len(directions)]))
         costs_m = distances_m - _WRONG_WAY_M * (directions / self._heading).real if self._heading else distances_m
-        first = int(np.argmax(costs_m < costs_m.min() + _WRONG_WAY_M))
+        first = int(np.argmax(costs_m < costs_m.min() + _WRONG_WAY_M / 2))
         best = first + int(costs_m[first : first + _SEARCHED_AHEAD].argmin())
         return start + best if distances_m[best] <= _OFF_ROUTE_M else None
 
