@@ -165,7 +165,8 @@ class RunTables:
         count = self.run.header.length_ns / NS_PER_S * rate_hz
         if not (rate_hz > 0 and count < MAX_ALIGNED_ROWS):
             raise FleetloopError(f"Choose a rate above 0 that gives fewer than {MAX_ALIGNED_ROWS:,} rows.")
-        return self.run.header.start_ns + np.rint(np.arange(int(count) + 1) * (NS_PER_S / rate_hz)).astype(np.int64)
+        ticks_ns = np.rint(np.arange(int(count) + 1) * (NS_PER_S / rate_hz))
+        return np.asarray(self.run.header.start_ns + ticks_ns, np.int64)
 
     def _holds_records(self, stream: str) -> bool:
         file = next((file for file in self.run.files(SIGNALS_TRACK) if stream in file.streams), None)

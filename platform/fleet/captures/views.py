@@ -32,7 +32,8 @@ class GroupChoice(forms.Form):
 @needs(Role.REVIEWER)
 @require_safe
 def queue(request: PersonRequest) -> HttpResponse:
-    chosen = {"review": Run.Review.PENDING} | ClipFilter(request.GET).chosen
+    chosen = ClipFilter(request.GET).chosen
+    chosen.setdefault("review", Run.Review.PENDING)
     context = {
         "page": page_of(request, selectors.clips(request.user, **chosen), CLIPS_A_PAGE),
         "chosen": chosen,
