@@ -16,7 +16,6 @@ from mlflow.exceptions import MlflowException
 
 from vehiclelogger.errors import FleetloopError
 
-APPROVED_ALIAS = "approved"
 _BUNDLE_FOLDER = "model"
 
 
@@ -82,9 +81,6 @@ class Tracker:
 
     def kill(self, run_id: str) -> None:
         self._client.set_terminated(run_id, "KILLED")
-
-    def mark_approved(self, version: str) -> None:
-        self._client.set_registered_model_alias(self._name, APPROVED_ALIAS, version)
 
     def set_alias(self, alias: str, version: str | None) -> None:
         """With no version, remove it."""

@@ -4,16 +4,20 @@ import logging
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from vehiclelogger.driving.store import ModelStore
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import Lock, make_folder
+from vehiclelogger.group_profile import ProfileWatch, note_own_profile
 from vehiclelogger.home import CarHome
+from vehiclelogger.profile import Profile
 from vehiclelogger.recording.car import Car
 from vehiclelogger.recording.recorder import Recorder
 from vehiclelogger.runs.manifest import Manifest
 from vehiclelogger.sync.policy import LinkPolicy
+from vehiclelogger.sync.trusted_time import GnssTime
 from vehiclelogger.sync.uplink import Uplink
 from vehiclelogger.ui.api import Api
 from vehiclelogger.ui.controls import Controls
@@ -25,21 +29,45 @@ logger = logging.getLogger(__name__)
 _TICK_S = 0.1
 
 
-def run_service(car: Car, home: CarHome) -> None:
+def run_service(make_car: Callable[[Profile], Car], profile_path: Path | None, home: CarHome) -> None:
     """Keep the sensors open, the driver's page served and the worker running, until told to stop."""
+    own = Profile.load(profile_path) if profile_path else Profile()
     make_folder(home.live)
     try:
         only_one = Lock(home.live / "logger.lock", wait=False)
     except BlockingIOError:
         raise FleetloopError("The logger is running already. `vehiclelogger status` shows it.") from None
     with only_one, _stop_signals() as is_stopped:
+        note_own_profile(home, profile_path or home.profile)
+        watch = ProfileWatch(own, home)
+        car = make_car(watch.profile())
         LinkPolicy(home).configure(car.profile.upload)
-        with Uplink(home) as uplink, closing(Recorder(car, home)) as recorder, serving(recorder, home) as tend:
-            recorder.start_sources()
-            while not is_stopped():
-                uplink.tend()
-                tend()
-                time.sleep(_TICK_S)
+        with Uplink(home) as uplink:
+            while _serve(car, home, uplink, watch, is_stopped):
+                logger.info("The group's profile has changed, so the sensors are opened again.")
+                car = make_car(watch.profile())
+                LinkPolicy(home).configure(car.profile.upload)
+
+
+def _serve(car: Car, home: CarHome, uplink: Uplink, watch: ProfileWatch, is_stopped: Callable[[], bool]) -> bool:
+    """Return True once the car is parked and has another profile to take."""
+    gnss_time, models = GnssTime(home), ModelStore(home)
+    with (
+        closing(Recorder(car, home)) as recorder,
+        serving(recorder, home) as tend,
+        nullcontext() if car.manifest.simulated else recorder.monitor.listening(gnss_time.observe),
+    ):
+        recorder.start_sources()
+        while not is_stopped():
+            uplink.tend()
+            tend()
+            with suppress(OSError):  # The recorder tells the driver of a failing disk.
+                gnss_time.tend()
+            # With the ignition on, a new start would undo the driver's "stop".
+            if watch.profile() != car.profile and not recorder.monitor.ignition_is_on and models.is_parked():
+                return True
+            time.sleep(_TICK_S)
+    return False
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import dj_database_url
 
 from fleet.home import PlatformHome
+from fleet.rollouts.mail import MailServer
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.manifest import MAX_FILES
 
@@ -17,6 +18,7 @@ _home = PlatformHome.from_environment()
 HOME = _home.root
 MLFLOW_TRACKING_URI = os.environ.get("MLFLOW_TRACKING_URI", "")
 MAP_TILE_URL = os.environ.get("MAP_TILE_URL", "")
+MAP_ATTRIBUTION = os.environ.get("MAP_ATTRIBUTION", "")
 
 SECRET_KEY = os.environ.get("FLEETLOOP_SECRET_KEY", "")
 ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
@@ -112,6 +114,11 @@ CSRF_COOKIE_NAME = "fleetloop_csrf"
 
 NINJA_PAGINATION_MAX_LIMIT = 1000
 
+_mail = MailServer.from_url(os.environ.get("SMTP_URL", ""))
+EMAIL_HOST, EMAIL_PORT, EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _mail.host, _mail.port, _mail.user, _mail.password
+EMAIL_USE_SSL, EMAIL_USE_TLS, EMAIL_TIMEOUT = _mail.tls, _mail.starttls, 10
+DEFAULT_FROM_EMAIL = os.environ.get("SMTP_FROM") or f"fleetloop@{ALLOWED_HOSTS[-1]}"
+
 LANGUAGE_CODE = "en-gb"
 TIME_ZONE = "UTC"
 
@@ -135,13 +142,19 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_TASK_ROUTES = {"fleet.training.tasks.run_job": {"queue": "train"}}
+CELERY_TASK_ROUTES = {
+    "fleet.training.tasks.run_job": {"queue": "train"},
+    "fleet.*.tasks.*_in_background": {"queue": "background"},
+}
 CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": period_s, "options": {"expires": period_s}}
     for task, period_s in {
         "fleet.runs.tasks.requeue_ingest": 10,
         "fleet.imports.tasks.tend_imports": 30,
         "fleet.training.tasks.tend_jobs": 10,
-        "fleet.rollouts.tasks.renew_metadata": 600,
+        "fleet.rollouts.tasks.judge_rollouts": 5,
+        "fleet.rollouts.tasks.tell_mlflow": 10,
+        "fleet.rollouts.tasks.send_notices": 60,
+        "fleet.rollouts.tasks.renew_root": 600,
     }.items()
 }

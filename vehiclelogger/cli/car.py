@@ -1,6 +1,8 @@
 """The commands of an installed logger."""
 
 import json
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -40,24 +42,22 @@ def run(
 ) -> None:
     """Run the logger: sensors, the driver's page, uploads and model updates."""
     from vehiclelogger.calibration import history
-    from vehiclelogger.profile import Profile
     from vehiclelogger.recording.car import real_car, simulated_car
     from vehiclelogger.service import run_service
 
     home = CarHome.from_environment()
-    if drive:
-        from vehiclelogger.sim.specification import ACTUATION_PATH
+    if simulate or drive:
+        from vehiclelogger.sim.specification import ACTUATION_PATH, PROFILE_PATH
 
-        actuation = home.actuation if home.actuation.exists() else ACTUATION_PATH
-        car = simulated_car(seed=seed, seconds=None, realtime=True, actuation=actuation)
-    elif simulate:
-        car = simulated_car(seed=seed, seconds=None, realtime=True)
+        actuation = (home.actuation if home.actuation.exists() else ACTUATION_PATH) if drive else None
+        simulated = partial(simulated_car, seed=seed, seconds=None, realtime=True, actuation=actuation)
+        run_service(lambda settings: replace(simulated(), profile=settings), PROFILE_PATH, home)
     elif profile or home.profile.exists():
-        car = real_car(Profile.load(profile or home.profile), history.current(home), home.actuation)
+        path = profile or home.profile
+        run_service(lambda settings: real_car(settings, history.current(home), home.actuation), path, home)
     else:
         say(f"There is no {home.profile}, so the logger has no sensors. It will upload and take updates.")
-        car = real_car(Profile())
-    run_service(car, home)
+        run_service(real_car, None, home)
 
 
 def start(

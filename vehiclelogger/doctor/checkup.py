@@ -9,6 +9,7 @@ from vehiclelogger.doctor.computer import check_clock, check_disk, check_platfor
 from vehiclelogger.doctor.findings import Finding
 from vehiclelogger.doctor.live import Examination, examine, profile_digest
 from vehiclelogger.errors import FleetloopError
+from vehiclelogger.group_profile import with_group
 from vehiclelogger.home import CarHome
 from vehiclelogger.profile import Profile
 from vehiclelogger.recording.car import real_car
@@ -25,7 +26,7 @@ def check_up(home: CarHome, *, profile_path: Path | None, seconds: float, run: R
         if examination and not profile_path and (examination.simulated or not path.exists()):
             yield _check_contents(examination, "The running logger's profile")
         else:
-            profile = _load(path)
+            profile = with_group(_load(path), home)
             examination = examination or _open_devices(profile, home, seconds)
             if examination.profile_digest == profile_digest(profile, profile.dbc_files()):
                 yield _check_contents(examination, str(path))

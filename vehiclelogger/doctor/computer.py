@@ -37,7 +37,7 @@ def check_disk(home: CarHome) -> Finding:
 
 def check_clock(ahead_s: float | None) -> Finding:
     reads = f"It reads {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
-    cure = "Switch NTP on (`timedatectl set-ntp true`): with a wrong date, certificates are refused."
+    cure = "Switch NTP on (`timedatectl set-ntp true`)."
     if ahead_s is None:
         if Timeline(0, {}, on_wall_clock=True).timing().utc is None:
             return Finding("clock", "failed", f"{reads}, and there is no GPS time, so runs will have no date. {cure}")

@@ -34,7 +34,7 @@ _MAX_DRIFT = 1e-3
 _LEAST_DRIFT_BASE_NS = 30 * NS_PER_S
 _MAX_STEPS = 1000
 """A clock that jumps more often than this is no clock, and arrival times stand."""
-_EARLIEST_UTC_NS = 1_767_225_600 * NS_PER_S
+EARLIEST_UTC_NS = 1_767_225_600 * NS_PER_S
 """2026-01-01. A system clock that reads less has not been set."""
 
 
@@ -227,6 +227,6 @@ class Timeline:
                 drift = _drift(timing.clocks.get(dated.clock, ClockMap()))
                 start_ns = dated.utc_ns - int(run_time_ns) - round(float(run_time_ns) * drift)
                 return Utc(start_ns=start_ns, source=source, drift=drift)
-        if self._on_wall_clock and time.time_ns() > _EARLIEST_UTC_NS:
+        if self._on_wall_clock and time.time_ns() > EARLIEST_UTC_NS:
             return Utc(start_ns=time.time_ns() - boot_time_ns() + self._origin_ns, source="system")
         return None

@@ -23,7 +23,7 @@ def catch_up(home: CarHome, on_progress: Callable[[float, float], None]) -> Repo
     identity, spool = Identity.require(home), Spool(home.spool)
     uploader = Uploader(spool, LinkPolicy(home))
     spool.recover()
-    with identity.client() as client:
+    with identity.client(home) as client:
         report = check_in(home, identity, client, spool)
         if not uploader.has_work():
             return report

@@ -1,6 +1,5 @@
 """The car's calls to the platform. `protocol` describes them."""
 
-import functools
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from vehiclelogger import __version__
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.header import RunHeader
+from vehiclelogger.sync.addresses import is_loopback
 from vehiclelogger.sync.protocol import (
     API_PREFIX,
     Enrolment,
@@ -24,6 +24,8 @@ from vehiclelogger.sync.protocol import (
     RunState,
     UploadPlan,
 )
+from vehiclelogger.sync.tls import trust
+from vehiclelogger.sync.trusted_time import TrustedTime
 
 TIMEOUT = httpx.Timeout(30, connect=10)
 
@@ -39,14 +41,30 @@ class RefusedError(FleetloopError):
 
 
 class PlatformClient:
-    def __init__(self, url: str, token: str = "", ca: str | None = None) -> None:
+    def __init__(self, url: str, clock: TrustedTime, token: str = "", ca: str | None = None) -> None:
         """With `ca`, the certificates of that authority are trusted, and no others."""
-        self.url, self.ca = url, ca
+        address = httpx.URL(url)
+        if (is_plain := address.scheme != "https") and not is_loopback(address.host):
+            raise FleetloopError(
+                f"Over plain HTTP, anyone on the way to {address.host} could pose as the platform. Use https://."
+            )
+        self.url, self._ca, self._clock = url, ca, clock
         headers = {"User-Agent": f"vehiclelogger/{__version__}"} | (
             {"Authorization": f"Bearer {token}"} if token else {}
         )
-        trust = ssl.create_default_context(cadata=ca) if ca else _system_trust()
-        self.http = httpx.Client(base_url=f"{url}/{API_PREFIX}", headers=headers, timeout=TIMEOUT, verify=trust)
+        self.http = httpx.Client(
+            base_url=f"{url}/{API_PREFIX}",
+            headers=headers,
+            timeout=TIMEOUT,
+            verify=trust(clock, ca, public=ca is None),
+            # HTTP_PROXY would carry the token off this machine, unencrypted.
+            trust_env=not is_plain,
+        )
+
+    @property
+    def store_trust(self) -> ssl.SSLContext:
+        """The store may be a public one even where the platform's authority is private."""
+        return trust(self._clock, self._ca, public=True)
 
     def enrol(self, code: str) -> Enrolment:
         return self._call("POST", "enrol", EnrolRequest(code=code, logger_version=__version__), Enrolment)
@@ -90,12 +108,15 @@ class PlatformClient:
         )
 
 
-# Loading the system's authorities costs more than a check-in does.
-_system_trust = functools.cache(ssl.create_default_context)
-
-
 class _Refusal(BaseModel):
     detail: str
+
+
+def refusal(response: httpx.Response) -> str:
+    """Why a streamed request failed."""
+    with suppress(ValidationError):
+        return _Refusal.model_validate_json(next(response.iter_bytes(4096), b"")).detail
+    return f"HTTP {response.status_code}"
 
 
 @contextmanager

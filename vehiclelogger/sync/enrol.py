@@ -1,9 +1,7 @@
 """Joins a car to a platform."""
 
-import ipaddress
 import shutil
 import ssl
-from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -14,13 +12,14 @@ from vehiclelogger.home import CarHome
 from vehiclelogger.recording.spool import Receipt, Spool
 from vehiclelogger.sync.client import PlatformClient
 from vehiclelogger.sync.identity import Identity
+from vehiclelogger.sync.trusted_time import TrustedTime
 
 
 def enrol(home: CarHome, url: str, code: str, ca: Path | None = None) -> Identity:
     url, authority = _checked(url), _authority(ca) if ca else None
     # The code works once, so find out first whether its answer can be kept.
     make_folder(home.root)
-    with PlatformClient(url, ca=authority) as client:
+    with PlatformClient(url, TrustedTime(home), ca=authority) as client:
         enrolment = client.enrol(code)
     identity = Identity(url=url, ca=authority, **dict(enrolment))
     # Another platform has other keys, and has confirmed nothing.
@@ -49,14 +48,4 @@ def _checked(text: str) -> str:
         raise FleetloopError(
             f"{text} is not the platform's address. Give it in full, such as https://fleet.example.org."
         )
-    if url.scheme == "http" and not _is_loopback(url.host):
-        raise FleetloopError(
-            f"Over plain HTTP, anyone on the way to {url.host} could pose as the platform. Use https://."
-        )
     return str(url).rstrip("/")
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"

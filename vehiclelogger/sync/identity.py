@@ -34,10 +34,12 @@ class Identity(Document):
             raise FleetloopError("This car is not enrolled. Run `vehiclelogger enrol URL CODE` first.")
         return identity
 
-    def client(self) -> "PlatformClient":
-        from vehiclelogger.sync.client import PlatformClient  # The recorder needs the car's name, and no HTTP.
+    def client(self, home: CarHome | None = None) -> "PlatformClient":
+        # The recorder needs the car's name, and no HTTP.
+        from vehiclelogger.sync.client import PlatformClient
+        from vehiclelogger.sync.trusted_time import TrustedTime
 
-        return PlatformClient(self.url, self.token, self.ca)
+        return PlatformClient(self.url, TrustedTime(home or CarHome.from_environment()), self.token, self.ca)
 
     def save(self, home: CarHome) -> None:
         save_document(self, home.identity, mode=0o600)

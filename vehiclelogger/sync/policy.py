@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date
 from enum import IntEnum
 from pathlib import Path
 from uuid import UUID
@@ -19,6 +19,7 @@ from vehiclelogger.runs.header import load_document, save_document
 from vehiclelogger.runs.manifest import SealedFile
 from vehiclelogger.sync.budget import Ledger
 from vehiclelogger.sync.protocol import PART_BYTES
+from vehiclelogger.sync.trusted_time import TrustedTime
 from vehiclelogger.units import BYTES_PER_MB, NS_PER_S
 
 _NETWORK_MANAGER = Path("/run/NetworkManager")
@@ -167,7 +168,7 @@ class LinkPolicy:
         return frozenset(self._wanted.read_text().split() if self._wanted.exists() else ())
 
     def _today(self) -> date:
-        return datetime.now(UTC).date()
+        return TrustedTime(self.home).now().time.date()
 
 
 def _left(limit_mb: float | None, used_bytes: int) -> float:

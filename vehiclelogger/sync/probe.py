@@ -14,7 +14,7 @@ _PROBE_BYTES = 2**19
 def probe_upload(home: CarHome) -> float:
     """Return the speed in Mbit/s, or raise FleetloopError with what stood in the way."""
     identity = Identity.require(home)
-    with identity.client() as client, closing(Transfer(identity.ca)) as transfer:
+    with identity.client(home) as client, closing(Transfer(client.store_trust)) as transfer:
         parts = client.plan_probe(_PROBE_BYTES).parts
         started_s = time.monotonic()
         transfer.send(parts, lambda size, _: os.urandom(size))

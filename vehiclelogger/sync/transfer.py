@@ -25,13 +25,9 @@ class Transfer:
     """Parts go side by side only while they are quick: on a poor link, one part alone is the likeliest to arrive."""
 
     def __init__(
-        self, ca: str | None = None, max_mbit_s: float | None = None, on_part: Callable[[], None] = lambda: None
+        self, trust: ssl.SSLContext, max_mbit_s: float | None = None, on_part: Callable[[], None] = lambda: None
     ) -> None:
         self._on_part = on_part
-        # The store may be a public one even where the platform's authority is private.
-        trust = ssl.create_default_context()
-        if ca:
-            trust.load_verify_locations(cadata=ca)
         # Not the platform's client: the store must never see the car's token.
         self._http = httpx.Client(timeout=TIMEOUT, verify=trust)
         self._bytes_per_s = max_mbit_s and max_mbit_s * 1e6 / 8

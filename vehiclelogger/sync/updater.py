@@ -1,93 +1,126 @@
-"""Fetches the model that the platform has assigned to this car, and switches to it if it can be trusted."""
+"""Brings the car's models into line with what the platform has signed. On any doubt the car keeps what it has."""
 
-from collections.abc import Iterator
-
-from pydantic import ValidationError
-from tuf.api import exceptions
-from tuf.api.metadata import TargetFile
-from tuf.ngclient import FetcherInterface, Updater
+import math
+import time
+from dataclasses import dataclass, replace
 
 from vehiclelogger.driving.store import Lineup, ModelStore, StoredModel
-from vehiclelogger.errors import FleetloopError, first_problem
-from vehiclelogger.files import Lock, make_folder, remove_unfinished, replacing
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.files import sha256_of
+from vehiclelogger.group_profile import profile_in_force
 from vehiclelogger.home import CarHome
-from vehiclelogger.sync.client import PlatformClient, reaching
-from vehiclelogger.sync.identity import Identity
-from vehiclelogger.sync.protocol import MODEL_TARGET, Assignment
+from vehiclelogger.recording.spool import Spool
+from vehiclelogger.sync import protocol
+from vehiclelogger.sync.client import PlatformClient, UnavailableError
+from vehiclelogger.sync.download import bytes_held, download
+from vehiclelogger.sync.fitness import Equipment, check_fitness
+from vehiclelogger.sync.trust import Orders
 
-MAX_BUNDLE_BYTES = 2**30
+_FIRST_RETRY_S, _LAST_RETRY_S = 10, 3600
 
 
-def update_model(home: CarHome, identity: Identity, client: PlatformClient) -> None:
-    """On any doubt, raises FleetloopError and keeps the model in use. A car that is not parked switches later."""
-    make_folder(home.trust)
-    store = ModelStore(home)
-    with Lock(home.trust):
-        remove_unfinished(home.models, "*.bundle")
+@dataclass(frozen=True)
+class Progress:
+    problem: str = ""
+    refused_version: int | None = None
+    downloaded: float | None = None
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    problem: str
+    equipment: Equipment
+    count: int
+    retry_at_s: float
+
+
+class Updater:
+    """It remembers what it has refused, so that a bad bundle is not fetched and tried again every few seconds."""
+
+    def __init__(self, home: CarHome, *, slice_s: float = math.inf) -> None:
+        """A download pauses after `slice_s`, so that a car on a slow link still reports, and hears of a rollback."""
+        self._home, self._store, self._spool = home, ModelStore(home), Spool(home.spool)
+        self._slice_s = slice_s
+        self._refusals: dict[str, _Refusal] = {}
+
+    def update(self, orders: Orders, client: PlatformClient) -> Progress:
+        if orders.assignment.lineup is None:
+            return Progress()
+        wanted, until_s = self._stored(orders.assignment.lineup), time.monotonic() + self._slice_s
+        self._store.tidy(sparing=wanted)
+        # New preloads come second, so that they never hold up a rollback.
+        held = {model.path for model in (*self._store.assigned().models, wanted.current) if model}
+        urgent = replace(wanted, preloaded=tuple(model for model in wanted.preloaded if model.path in held))
+        for lineup in dict.fromkeys((urgent, wanted)):
+            if obstacle := self._install(lineup, orders, client, until_s):
+                return obstacle
+        return Progress()
+
+    def _install(self, lineup: Lineup, orders: Orders, client: PlatformClient, until_s: float) -> Progress | None:
+        in_use = self._store.assigned()
+        if lineup == in_use and all(model.path.exists() for model in lineup.models):
+            return None
+        equipment, proven = self._equipment(), {model.path for model in in_use.models if model.path.exists()}
+        models = sorted(lineup.models, key=lambda model: model.version)
+        for model in models:
+            if (refusal := self._refusal(model, equipment)) and time.monotonic() < refusal.retry_at_s:
+                return _refused(model, refusal)
         try:
-            model = _fetch_assigned(home, identity, client, store)
-        except exceptions.DownloadError as error:
-            raise FleetloopError(f"The model's download failed: {error}") from error
-        except exceptions.RepositoryError as error:
-            raise FleetloopError(f"The platform's model cannot be trusted: {error}") from error
-        if model:
-            _check(model)
-            store.switch_to(Lineup(model))
-            store.tidy(sparing=Lineup(model))
+            for model in models:
+                size = orders.bundle_sizes[model.sha256]
+                if not model.path.exists() and not download(client, model, size, until_s=until_s):
+                    return Progress(downloaded=bytes_held(model) / size)
+            # The trial would take processor time from a drive.
+            if self._store.is_parked():
+                for model in models:
+                    _check_intact(model)
+                    if model.path not in proven:
+                        check_fitness(model.path, equipment)
+                self._store.switch_to(lineup)
+        except UnavailableError:
+            raise
+        except FleetloopError as error:
+            return _refused(model, self._refuse(model, equipment, str(error)))
+        return None
+
+    def _refusal(self, model: StoredModel, equipment: Equipment) -> _Refusal | None:
+        refusal = self._refusals.get(model.sha256)
+        return refusal if refusal and refusal.equipment == equipment else None
+
+    def _refuse(self, model: StoredModel, equipment: Equipment, problem: str) -> _Refusal:
+        count = earlier.count + 1 if (earlier := self._refusal(model, equipment)) else 1
+        wait_s = min(_FIRST_RETRY_S * 4 ** (count - 1), _LAST_RETRY_S)
+        refusal = self._refusals[model.sha256] = _Refusal(problem, equipment, count, time.monotonic() + wait_s)
+        return refusal
+
+    def _equipment(self) -> Equipment:
+        manifests = (run.header.manifest for run in reversed(self._spool.runs()))
+        newest = next((each for each in manifests if each.cameras and each.origin == "recorded"), None)
+        return Equipment.of(profile_in_force(self._home), newest)
+
+    def _stored(self, lineup: protocol.Lineup) -> Lineup:
+        def slot(model: protocol.Model) -> StoredModel:
+            return self._store.slot(model.version, model.sha256, may_drive=model.may_drive)
+
+        current, beside = (slot(model) if model else None for model in (lineup.current, lineup.beside))
+        return Lineup(current, beside, tuple(map(slot, lineup.preloaded)))
 
 
-def _fetch_assigned(home: CarHome, identity: Identity, client: PlatformClient, store: ModelStore) -> StoredModel | None:
-    """The assigned model, verified and on the disk, if the car should switch to it now."""
-    updater = Updater(
-        metadata_dir=str(home.trust),
-        metadata_base_url="trust/metadata/",
-        target_base_url="trust/targets/",
-        fetcher=_Fetcher(client),
-        bootstrap=identity.root.encode(),
-    )
-    target = updater.get_targetinfo(MODEL_TARGET)
-    if target is None:
-        return None
-    model = store.slot(_assignment(target, identity).model_version, target.hashes["sha256"])
-    if model == store.current():
-        return None
-    if not model.path.exists():
-        with replacing(model.path) as temporary:
-            updater.download_target(target, str(temporary))
-    if not store.is_parked():
-        return None
-    if not updater.find_cached_target(target, str(model.path)):
+def described(lineup: Lineup) -> protocol.Lineup:
+    def named(model: StoredModel) -> protocol.Model:
+        return protocol.Model(version=model.version, sha256=model.sha256, may_drive=model.may_drive)
+
+    current, beside = (named(model) if model else None for model in (lineup.current, lineup.beside))
+    return protocol.Lineup(current=current, beside=beside, preloaded=tuple(map(named, lineup.preloaded)))
+
+
+def _check_intact(model: StoredModel) -> None:
+    if sha256_of(model.path) != model.sha256:
         model.path.unlink()
-        raise FleetloopError(f"Model {model.version} was damaged on the car's disk. It will be fetched again.")
-    return model
+        raise FleetloopError("It was damaged on the car's disk, and will be fetched again.")
 
 
-def _assignment(target: TargetFile, identity: Identity) -> Assignment:
-    try:
-        assignment = Assignment.model_validate(target.custom)
-    except ValidationError as error:
-        raise FleetloopError(f"Upgrade the logger: it cannot read its assignment ({first_problem(error)}).") from error
-    if assignment.vehicle_id != identity.vehicle_id:
-        raise FleetloopError("The platform sent another car's assignment.")
-    if target.length > MAX_BUNDLE_BYTES or not target.hashes.get("sha256", "").isalnum():
-        raise FleetloopError(f"Model {assignment.model_version} has no SHA-256, or is larger than 1 GiB.")
-    return assignment
-
-
-def _check(model: StoredModel) -> None:
-    # ONNX Runtime is large, and most days bring no new model.
-    from vehiclelogger.driving.bundle import Bundle
-    from vehiclelogger.driving.runtime import Pilot
-
-    Pilot(Bundle.open(model.path)).verify()
-
-
-class _Fetcher(FetcherInterface):
-    def __init__(self, client: PlatformClient) -> None:
-        self._client = client
-
-    def _fetch(self, url: str) -> Iterator[bytes]:
-        with reaching("The platform"), self._client.http.stream("GET", url) as response:
-            if not response.is_success:
-                raise exceptions.DownloadHTTPError(f"HTTP {response.status_code} for {url}", response.status_code)
-            yield from response.iter_bytes()
+def _refused(model: StoredModel, refusal: _Refusal) -> Progress:
+    # Once may be bad luck, and a refusal can halt a rollout.
+    version = model.version if refusal.count > 1 else None
+    return Progress(f"Model {model.version} is refused. {refusal.problem}", version)

@@ -46,7 +46,7 @@ class Uploader:
     def run_pass(self, client: PlatformClient) -> None:
         """Send each file that may go, most urgent first. A refused run, or an unreadable file, holds up no other."""
         self._troubles, self.made_progress = {}, False
-        with closing(Transfer(client.ca, self._policy.settings.max_mbit_s, self._part_sent)) as transfer:
+        with closing(Transfer(client.store_trust, self._policy.settings.max_mbit_s, self._part_sent)) as transfer:
             self._send_all(client, transfer)
         self.end_spent_permission()
         if self._troubles:

@@ -22,10 +22,9 @@ from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import Lock, make_folder
 from vehiclelogger.home import CarHome
 from vehiclelogger.recording.spool import Spool
-from vehiclelogger.sync.checkin import check_in
+from vehiclelogger.sync.checkin import CheckIn
 from vehiclelogger.sync.client import PlatformClient
 from vehiclelogger.sync.identity import Identity
-from vehiclelogger.sync.news import News
 from vehiclelogger.sync.policy import LinkPolicy
 from vehiclelogger.sync.uplink import save_problem
 from vehiclelogger.sync.upload import Uploader
@@ -59,7 +58,9 @@ class Duty:
 
 class Worker:
     def __init__(self, home: CarHome) -> None:
-        self._home, self._spool, self._news = home, Spool(home.spool), News(home)
+        self._home, self._spool = home, Spool(home.spool)
+        self._call_home = CheckIn(home, self._spool, download_slice_s=_CHECK_IN_S)
+        self._checking_in = Duty("check_in", _CHECK_IN_S, self._check_in)
         queue = home.live / "queue"
         shutil.rmtree(queue, ignore_errors=True)
         self._outbox, self._inbox = queue / "new", queue / "ready"
@@ -85,7 +86,7 @@ class Worker:
                 uploader.has_work,
                 lambda: uploader.made_progress,
             ),
-            Duty("check_in", _CHECK_IN_S, self._check_in),
+            self._checking_in,
         ]
         for duty in self._duties:
             save_problem(home, duty.name, "")
@@ -128,7 +129,7 @@ class Worker:
         duty.failures += 1
         try:
             identity = Identity.require(self._home)
-            with identity.client() as client:
+            with identity.client(self._home) as client:
                 duty.work(identity, client)
             duty.failures = 0
             save_problem(self._home, name, "")
@@ -142,9 +143,10 @@ class Worker:
 
     def _check_in(self, identity: Identity, client: PlatformClient) -> None:
         self._spool.recover()
-        save_problem(
-            self._home, "update", check_in(self._home, identity, client, self._spool, self._news).update_problem
-        )
+        report = self._call_home(identity, client)
+        save_problem(self._home, "update", report.update_problem)
+        save_problem(self._home, "settings", report.settings_problem)
+        self._checking_in.interval_s = _CHECK_IN_S if report.downloaded is None else 0
 
 
 def _end_with_input() -> None:

@@ -10,6 +10,7 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
 
+from fleet.rollouts import selectors as rollouts
 from fleet.runs.models import DATED, Run
 from fleet.training.models import Job, TrainedModel
 from fleet.vehicles.models import ONLINE_FOR, Vehicle
@@ -86,7 +87,7 @@ def latest_jobs() -> QuerySet[Job]:
 
 
 def attention() -> list[Matter]:
-    return [*_of_training(), *_of_vehicles(), *_of_runs()]
+    return [*(Matter(*line) for line in rollouts.attention()), *_of_training(), *_of_vehicles(), *_of_runs()]
 
 
 def _of_training() -> Iterator[Matter]:

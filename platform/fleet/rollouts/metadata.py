@@ -1,4 +1,4 @@
-"""Keeps each car's signed metadata fresh, and in step with its assignment."""
+"""Signs each car's orders when it asks. So a rollout to a thousand cars signs nothing, and what is served is fresh."""
 
 from dataclasses import asdict
 from datetime import datetime, timedelta
@@ -8,14 +8,15 @@ from django.db import transaction
 from django.utils import timezone
 from tuf.api.metadata import TargetFile
 
+from fleet.captures.selectors import rules_for
 from fleet.home import PlatformHome
-from fleet.rollouts.models import Assignment, SignedMetadata
-from fleet.rollouts.signing import Keyring
+from fleet.rollouts.models import Assignment, GroupSettings, SignedMetadata
+from fleet.rollouts.signing import ROOT_LIFETIME, Keyring
+from fleet.training.models import TrainedModel
 from fleet.vehicles.models import Vehicle
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.sync import protocol
 
-# Far sooner than expiry demands: this is also the longest that cars refuse metadata restored from a backup.
 RENEW_AFTER = timedelta(hours=1)
 
 
@@ -29,30 +30,60 @@ def open_keyring() -> Keyring:
     return keyring
 
 
-def current(vehicle: Vehicle) -> SignedMetadata:
-    """The car's metadata; signed now if it has none yet, or if the scheduler has fallen behind."""
-    fresh = SignedMetadata.objects.filter(vehicle=vehicle, signed_at__gt=timezone.now() - RENEW_AFTER).first()
-    return fresh or publish(vehicle, open_keyring())
+def pinned_root() -> str:
+    """The root metadata that a car pins as it enrols."""
+    return open_keyring().latest_root()
 
 
-def renew() -> None:
+def renew_root() -> None:
+    """Once half of its life has passed, if its key is here."""
     keyring, now = open_keyring(), timezone.now()
-    for vehicle in Vehicle.objects.filter(signed_metadata__signed_at__lte=now - RENEW_AFTER):
-        publish(vehicle, keyring)
-    keyring.renew_root(now)
+    if keyring.newest().is_expired(now + ROOT_LIFETIME / 2) and not keyring.root_is_offline:
+        keyring.next_root(now)
+
+
+def current(vehicle: Vehicle, *, seen_version: int = 0) -> SignedMetadata:
+    """`seen_version` is the car's word. It is the greater after a restore from backup."""
+    keyring, signed = open_keyring(), SignedMetadata.objects.filter(vehicle=vehicle).first()
+    if (
+        signed
+        and signed.version >= seen_version
+        and timedelta(0) <= timezone.now() - signed.signed_at < RENEW_AFTER
+        and keyring.root(signed.root_version + 1) is None
+        and signed.files == _files(vehicle)
+    ):
+        return signed
+    return _publish(vehicle, keyring, seen_version)
+
+
+def assigned_models(files: dict[str, str]) -> list[protocol.Model]:
+    lineup = protocol.Assignment.model_validate_json(files[protocol.ASSIGNMENT_TARGET]).lineup
+    return lineup.models if lineup else []
+
+
+def _files(vehicle: Vehicle) -> dict[str, str]:
+    assignment = Assignment.objects.filter(vehicle=vehicle).exclude(lineup_json="").first()
+    files = {
+        protocol.ASSIGNMENT_TARGET: protocol.Assignment(
+            lineup=assignment.lineup if assignment else None
+        ).model_dump_json()
+    }
+    if vehicle.group_id and (group := GroupSettings.objects.filter(group=vehicle.group_id).first()):
+        files[protocol.PROFILE_TARGET] = group.profile
+    if rules := rules_for(vehicle):
+        files[protocol.RULES_TARGET] = rules.decode()
+    return files
 
 
 @transaction.atomic
-def publish(vehicle: Vehicle, keyring: Keyring) -> SignedMetadata:
-    """Sign the car's assignment as it stands."""
-    # With the car locked, a renewal cannot sign an old assignment over a new one.
-    Vehicle.objects.select_for_update().get(pk=vehicle.pk)
-    assignment = Assignment.objects.select_related("model").filter(vehicle=vehicle).first()
+def _publish(vehicle: Vehicle, keyring: Keyring, seen_version: int) -> SignedMetadata:
+    # With the car locked, old orders cannot be signed over newer ones.
+    vehicle = Vehicle.objects.select_for_update(no_key=True).get(pk=vehicle.pk)
     previous = SignedMetadata.objects.filter(vehicle=vehicle).values_list("version", flat=True).first()
     now = timezone.now()
-    version = _next_version(previous or 0, now)
-    documents = keyring.sign(_target(assignment) if assignment else None, version, now)
-    signed = SignedMetadata(vehicle=vehicle, version=version, signed_at=now, **asdict(documents))
+    version, files = _next_version(max(previous or 0, seen_version), now), _files(vehicle)
+    documents = keyring.sign(_targets(vehicle, files, now), version, now)
+    signed = SignedMetadata(vehicle=vehicle, version=version, signed_at=now, files=files, **asdict(documents))
     signed.save()
     return signed
 
@@ -62,7 +93,11 @@ def _next_version(previous: int, now: datetime) -> int:
     return max(previous + 1, int(now.timestamp() * 1000))
 
 
-def _target(assignment: Assignment) -> TargetFile:
-    model = assignment.model
-    custom = protocol.Assignment(vehicle_id=assignment.vehicle_id, model_version=model.pk).model_dump(mode="json")
-    return TargetFile(model.bundle_size, {"sha256": model.bundle_sha256}, protocol.MODEL_TARGET, {"custom": custom})
+def _targets(vehicle: Vehicle, files: dict[str, str], now: datetime) -> list[TargetFile]:
+    targets = {path: TargetFile.from_data(path, text.encode(), ["sha256"]) for path, text in files.items()}
+    signing = protocol.Signing(vehicle_id=vehicle.pk, signed_at=now)
+    targets[protocol.ASSIGNMENT_TARGET].unrecognized_fields["custom"] = signing.model_dump(mode="json")
+    bundles = TrainedModel.objects.filter(pk__in=[model.version for model in assigned_models(files)])
+    for sha256, size in bundles.values_list("bundle_sha256", "bundle_size"):
+        targets[sha256] = TargetFile(size, {"sha256": sha256}, protocol.bundle_target(sha256))
+    return list(targets.values())

@@ -1,5 +1,6 @@
 """The TUF keys and all that they sign. No other module touches a private key."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -13,26 +14,29 @@ from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import Lock, make_folder, write_atomically
 
 ROOT_LIFETIME = timedelta(days=730)
-# Long, because a car refuses expired metadata by its own clock, which may be days out.
+# Long, because a car with no GNSS refuses expired metadata by its own clock, which may be days out.
 METADATA_LIFETIME = timedelta(days=7)
 
-_ONLINE_ROLES = ("targets", "snapshot", "timestamp")
+ONLINE_ROLES = ("targets", "snapshot", "timestamp")
 _Content = TypeVar("_Content", Root, Targets, Snapshot, Timestamp)
 
 
 @dataclass(frozen=True)
 class Documents:
+    root_version: int
     timestamp: str
     snapshot: str
     targets: str
 
 
 class Keyring:
-    """A folder with a private key for each role, and every version of the root."""
+    """A folder with every version of the root, and the private keys that the newest names.
+
+    A key's file bears its id, and is written before the root that names it. So a rotation happens whole or not at all.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._signers: dict[str, CryptoSigner] = {}
 
     def root(self, version: int) -> str | None:
         path = self._root_path(version)
@@ -42,58 +46,113 @@ class Keyring:
         versions = [int(path.name.partition(".")[0]) for path in self.folder.glob("[0-9]*.root.json")]
         return self._root_path(max(versions)).read_text()
 
+    def newest(self) -> Root:
+        return Metadata[Root].from_bytes(self.latest_root().encode()).signed
+
+    @property
+    def root_is_offline(self) -> bool:
+        return not self._key_path(self.newest(), "root").exists()
+
     def create(self, now: datetime) -> None:
         """Make the keys and the first root, unless another process has just done so."""
         make_folder(self.folder)
         self.folder.chmod(0o700)
         with Lock(self.folder):
-            if self.root(1):
-                return
-            root = Root(expires=now + ROOT_LIFETIME, consistent_snapshot=False)
-            for role in ("root", *_ONLINE_ROLES):
-                write_atomically(self._key_path(role), CryptoSigner.generate_ed25519().private_bytes, mode=0o600)
-                root.add_key(self._signer(role).public_key, role)
-            # Last, so that a root never names a key that a power cut has lost.
-            self._save_root(root)
+            if not self.root(1):
+                root = Root(expires=now + ROOT_LIFETIME, consistent_snapshot=False)
+                signers = {role: self._new_key(root, role) for role in ("root", *ONLINE_ROLES)}
+                self._save_root(root, [signers["root"]])
 
-    def renew_root(self, now: datetime) -> None:
-        """Sign the next version once half of this one's life has passed."""
+    def next_root(
+        self,
+        now: datetime,
+        *,
+        rotate: Sequence[str] = (),
+        root_key: Path | None = None,
+        new_root_key: Path | None = None,
+    ) -> None:
+        """Sign the root's next version, with a full life and new keys for the roles in `rotate`."""
         with Lock(self.folder):
-            root = Metadata[Root].from_bytes(self.latest_root().encode()).signed
-            if root.is_expired(now + ROOT_LIFETIME / 2):
-                root.version += 1
-                root.expires = now + ROOT_LIFETIME
-                self._save_root(root)
+            root = self.newest()
+            if root_key is None and self.root_is_offline:
+                raise FleetloopError("The root key is offline. Name its file with --root-key.")
+            if "root" in rotate and self.root_is_offline and new_root_key is None:
+                raise FleetloopError("The root key is offline, so say where its successor goes with --new-root-key.")
+            # A car takes a new root key only on the word of both the old one and the new.
+            signers = [self._signer(root, "root", root_key)]
+            for role in rotate:
+                root.revoke_key(root.roles[role].keyids[0], role)
+                signer = self._new_key(root, role, new_root_key if role == "root" else None)
+                signers += [signer] if role == "root" else []
+            root.version, root.expires = root.version + 1, now + ROOT_LIFETIME
+            self._save_root(root, signers)
 
-    def sign(self, target: TargetFile | None, version: int, now: datetime) -> Documents:
+    def take_root_offline(self, path: Path) -> None:
+        with Lock(self.folder):
+            if self.root_is_offline:
+                raise FleetloopError("The root key is offline already.")
+            root = self.newest()
+            self._write_outside(path, self._signer(root, "root"))
+            # It is deleted here only once it has been read back from there.
+            self._signer(root, "root", path)
+            self._key_path(root, "root").unlink()
+
+    def sign(self, files: Sequence[TargetFile], version: int, now: datetime) -> Documents:
         expires = now + METADATA_LIFETIME
-        targets = self._signed(Targets(version, expires=expires, targets={target.path: target} if target else {}))
-        snapshot = self._signed(Snapshot(version, expires=expires, meta={"targets.json": _meta(targets, version)}))
-        timestamp = self._signed(Timestamp(version, expires=expires, snapshot_meta=_meta(snapshot, version)))
-        return Documents(timestamp.decode(), snapshot.decode(), targets.decode())
+        with Lock(self.folder, shared=True):
+            root = self.newest()
+            signers = {role: [self._signer(root, role)] for role in ONLINE_ROLES}
+        listed = Targets(version, expires=expires, targets={file.path: file for file in files})
+        targets = _signed(listed, signers["targets"])
+        meta = {"targets.json": _meta(targets, version)}
+        snapshot = _signed(Snapshot(version, expires=expires, meta=meta), signers["snapshot"])
+        stamp = Timestamp(version, expires=expires, snapshot_meta=_meta(snapshot, version))
+        return Documents(
+            root.version, _signed(stamp, signers["timestamp"]).decode(), snapshot.decode(), targets.decode()
+        )
 
-    def _save_root(self, root: Root) -> None:
-        write_atomically(self._root_path(root.version), self._signed(root))
+    def _new_key(self, root: Root, role: str, outside: Path | None = None) -> CryptoSigner:
+        signer = CryptoSigner.generate_ed25519()
+        root.add_key(signer.public_key, role)
+        if outside:
+            self._write_outside(outside, signer)
+        else:
+            write_atomically(self._key_path(root, role), signer.private_bytes, mode=0o600)
+        return signer
 
-    def _signed(self, content: _Content) -> bytes:
-        metadata = Metadata(content)
-        metadata.sign(self._signer(content.type))
-        return metadata.to_bytes()
+    def _write_outside(self, path: Path, signer: CryptoSigner) -> None:
+        # A missing folder may be a stick that is not mounted.
+        if path.exists() or not path.parent.is_dir() or path.resolve().is_relative_to(self.folder.resolve()):
+            raise FleetloopError(f"The key cannot go to {path}. Name a new file in a folder of a removable disk.")
+        write_atomically(path, signer.private_bytes, mode=0o600)
 
-    def _signer(self, role: str) -> CryptoSigner:
-        if role not in self._signers:
-            path = self._key_path(role)
-            try:
-                self._signers[role] = CryptoSigner(load_pem_private_key(path.read_bytes(), password=None))
-            except (OSError, ValueError) as error:
-                raise FleetloopError(f"The platform's {role} key is missing or damaged. Restore {path}.") from error
-        return self._signers[role]
+    def _save_root(self, root: Root, signers: Sequence[CryptoSigner]) -> None:
+        write_atomically(self._root_path(root.version), _signed(root, signers))
+        for path in set(self.folder.glob("*-*.pem")) - {self._key_path(root, role) for role in root.roles}:
+            path.unlink()
 
-    def _key_path(self, role: str) -> Path:
-        return self.folder / f"{role}.pem"
+    def _signer(self, root: Root, role: str, path: Path | None = None) -> CryptoSigner:
+        path = path or self._key_path(root, role)
+        try:
+            signer = CryptoSigner(load_pem_private_key(path.read_bytes(), password=None))
+        except (OSError, ValueError, TypeError) as error:
+            raise FleetloopError(f"The platform's {role} key is missing or damaged. Restore {path}.") from error
+        if signer.public_key.keyid not in root.roles[role].keyids:
+            raise FleetloopError(f"{path} is not the platform's {role} key. `fleetloop keys` shows its id.")
+        return signer
+
+    def _key_path(self, root: Root, role: str) -> Path:
+        return self.folder / f"{role}-{root.roles[role].keyids[0][:16]}.pem"
 
     def _root_path(self, version: int) -> Path:
         return self.folder / f"{version}.root.json"
+
+
+def _signed(content: _Content, signers: Sequence[CryptoSigner]) -> bytes:
+    metadata = Metadata(content)
+    for signer in signers:
+        metadata.sign(signer, append=True)
+    return metadata.to_bytes()
 
 
 def _meta(document: bytes, version: int) -> MetaFile:

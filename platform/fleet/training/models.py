@@ -56,8 +56,6 @@ class Dataset(models.Model):
     model_in_service = models.ForeignKey(
         "TrainedModel", null=True, blank=True, on_delete=models.PROTECT, related_name="+"
     )
-    aliased_model = models.ForeignKey("TrainedModel", null=True, blank=True, on_delete=models.PROTECT, related_name="+")
-    """The model that MLflow last heard was in service."""
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

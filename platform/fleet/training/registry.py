@@ -4,7 +4,6 @@ import logging
 from typing import TYPE_CHECKING
 
 from django.conf import settings
-from django.db.models import F
 
 from fleet.training.models import Dataset, Job
 
@@ -18,19 +17,6 @@ def tracker(dataset: Dataset) -> "Tracker":
     from pipelines.tracking import Tracker
 
     return Tracker(settings.MLFLOW_TRACKING_URI, dataset.name)
-
-
-def follow_approvals() -> None:
-    """Move each alias to the model in service. An approval never waits for MLflow, and is never lost to it."""
-    registered = Dataset.objects.filter(model_in_service__mlflow_version__gt="")
-    for dataset in registered.exclude(aliased_model=F("model_in_service")).select_related("model_in_service"):
-        if model := dataset.model_in_service:
-            try:
-                tracker(dataset).mark_approved(model.mlflow_version)
-            except Exception as error:
-                logger.warning("MLflow has not yet been told that %s is approved: %s", model, error)
-            else:
-                Dataset.objects.filter(pk=dataset.pk).update(aliased_model=model)
 
 
 def close_abandoned_run(job: Job) -> None:

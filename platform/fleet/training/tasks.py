@@ -22,4 +22,3 @@ def tend_jobs() -> None:
     jobs.follow_triggers()
     for job in expired:
         registry.close_abandoned_run(job)
-    registry.follow_approvals()

@@ -12,8 +12,9 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
+from fleet.rollouts.tasks import tell_mlflow
 from fleet.training import attempt, datasets, jobs, lease, services, tasks
-from fleet.training.models import Dataset, Job, TrainedModel
+from fleet.training.models import Job, TrainedModel
 from pipelines.repository import Checkout
 from tests.support.waiting import wait_for
 from vehiclelogger.errors import FleetloopError
@@ -75,7 +76,7 @@ def test_two_trainings_at_once_each_delivered_twice_register_one_model_each(cont
         assert (version.version, version.run_id) == (model.mlflow_version, model.mlflow_run)
 
     services.approve_model(model=model, by=approver)
-    tasks.tend_jobs()
+    tell_mlflow()
     assert mlflow.get_model_version_by_alias(model.dataset.name, "approved").run_id == model.mlflow_run
 
 
@@ -224,13 +225,3 @@ def test_a_job_that_the_broker_lost_is_sent_again_but_not_at_every_tick(transact
     fall_due()
     tasks.tend_jobs()
     assert sent == [job.pk, job.pk]
-
-
-def test_an_approval_is_mirrored_later_if_mlflow_is_missing_now(add_model, approver, settings, caplog):
-    settings.MLFLOW_TRACKING_URI = ""
-    model = add_model()
-    TrainedModel.objects.update(mlflow_version="1")
-    services.approve_model(model=model, by=approver)
-    tasks.tend_jobs()
-    assert "has not yet been told" in caplog.text
-    assert list(Dataset.objects.values_list("model_in_service", "aliased_model")) == [(model.pk, None)]

@@ -5,7 +5,7 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from fleet.rollouts.services import pinned_root
+from fleet.rollouts.metadata import pinned_root
 from fleet.vehicles.models import Vehicle
 from fleet.vehicles.services import add_vehicle, issue_code
 from tests.support.scripted_car import ScriptedCar

@@ -223,17 +223,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="dataset",
-            name="aliased_model",
-            field=models.ForeignKey(
-                blank=True,
-                null=True,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="+",
-                to="training.trainedmodel",
-            ),
-        ),
-        migrations.AddField(
-            model_name="dataset",
             name="model_in_service",
             field=models.ForeignKey(
                 blank=True,
