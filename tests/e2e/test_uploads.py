@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import time
+from datetime import timedelta
 from uuid import uuid4
 
 import httpx
@@ -12,10 +13,12 @@ import pytest
 from django.core.management import call_command
 
 from fleet import storage
+from fleet.captures.services import create_rule
 from fleet.runs import uploads
 from fleet.runs.models import Run, RunFile
 from fleet.vehicles.models import Vehicle
 from fleet.vehicles.services import add_vehicle
+from tests.support.captures import record
 from tests.support.car import Logger
 from tests.support.relay import relay_to
 from tests.support.runs import ORIGIN_NS, make_run
@@ -289,3 +292,63 @@ def test_a_run_copied_while_open_ends_up_whole(car, tmp_path, disk_first):
 def test_a_test_upload_reaches_the_store(car, link):
     assert probe_upload(car.home) > 0
     assert link.sent > 2**19
+
+
+def arrived():
+    files = RunFile.objects.filter(state="confirmed").order_by("confirmed_at").select_related("run")
+    return [
+        f"{'clip' if file.run.cut_from else 'run'} {'video' if file.path == VIDEO else 'signals'}" for file in files
+    ]
+
+
+def call_home(car):
+    with car.identity.client() as client:
+        check_in(car.home, car.identity, client, car.spool)
+    car.upload()
+    assert not Uploader(car.spool, car.policy).has_work()
+
+
+def test_a_signed_rule_brings_clips_home_first_and_alone_once_the_budget_is_spent(car, link):
+    fields = {"name": "takeovers", "trigger": "takeover", "apart_s": 1, "accepts_clips": True}
+    create_rule(group=None, fields=fields | {"before_s": 2, "after_s": 2}, by=None)
+    car.policy.configure(UploadSection(video="on_request", mb_per_day=1))
+    record(car.spool, 20, takeovers_s=[10])
+    call_home(car)
+    assert arrived() == ["clip signals", "clip video", "run signals"]
+    clip = Run.objects.accepted().get()
+    assert (clip.capture_rule, clip.drive, clip.start_ns > 0) == (
+        "takeovers",
+        Run.objects.get(pk=clip.cut_from).drive,
+        True,
+    )
+
+    clip_mb = sum(file.size for file in clip.files.all()) / 1e6
+    car.policy.configure(UploadSection(mb_per_day=0, metered=True, clip_mb_per_day=1.05 * clip_mb))
+    record(car.spool, 20, takeovers_s=[4, 14])
+    call_home(car)
+    assert arrived()[3:] == ["clip signals", "clip video"]
+    assert (Run.objects.count(), Run.objects.accepted().count()) == (5, 2)
+
+    Run.objects.filter(pk=clip.cut_from).update(video_wanted_at=clip.created_at)
+    call_home(car)
+    assert arrived()[5:] == ["run video"]
+
+
+def test_a_file_larger_than_the_budget_goes_a_few_parts_a_day(car, link, monkeypatch):
+    car.record_bytes(parts=3)
+    car.policy.configure(UploadSection(mb_per_day=2.5 * PART_BYTES / 1e6))
+    call_home(car)
+    assert (arrived(), link.sent / PART_BYTES) == ([], pytest.approx(2, abs=0.01))
+    tomorrow = car.policy._today() + timedelta(days=1)
+    monkeypatch.setattr(car.policy, "_today", lambda: tomorrow)
+    call_home(car)
+    assert (arrived(), link.sent / PART_BYTES) == (["run video"], pytest.approx(3, abs=0.01))
+
+
+def test_an_upload_that_fails_before_it_sends_costs_no_budget(car, link):
+    car.record_bytes(parts=3)
+    car.policy.configure(UploadSection(mb_per_day=100))
+    link.is_up = False
+    with pytest.raises(UnavailableError):
+        car.upload()
+    assert car.policy.terms().budget_bytes >= 100e6 - PART_BYTES
