@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from vehiclelogger.capture.rules import Rule
 from vehiclelogger.conditions import parse
-from vehiclelogger.runs.align import values_at
+from vehiclelogger.runs.align import acceleration, values_at
 from vehiclelogger.runs.manifest import SIGNALS_TRACK
 from vehiclelogger.runs.messages import ENGAGED_STREAM, SHADOW_PREFIX, TAKEOVER
 from vehiclelogger.runs.reader import Run, Series
@@ -24,7 +24,6 @@ _SLOWEST_MPS = 1.0
 # A model and a driver seldom turn in at the same instant, so only a difference that lasts counts.
 _LASTING_NS = NS_PER_S
 _HELD_NS = 3 * NS_PER_S
-_SLOPE_SPAN_NS = NS_PER_S // 4
 
 
 class Moments(NamedTuple):
@@ -71,9 +70,7 @@ def _holding(run: Run, text: str) -> Times:
 
     def values(name: str) -> Values:
         if name == "acceleration":
-            later, earlier = (_held(signals["speed"], time_ns + side * _SLOPE_SPAN_NS) for side in (1, -1))
-            within = time_ns + _SLOPE_SPAN_NS <= time_ns.max(initial=0)
-            return np.where(within, (later - earlier) * NS_PER_S / (2 * _SLOPE_SPAN_NS), np.nan)
+            return _held(signals["speed"]._replace(values=acceleration(signals["speed"], _HELD_NS)), time_ns)
         if name == "disagreement":
             return np.abs(values(_PREDICTED) - values("steering"))
         # A condition gives steering as an angle, which a share of full lock is not.
