@@ -35,6 +35,7 @@ _HEIGHTS_PER_SHIFT = 6.0
 _RECOVERY_MS = 1200
 _ROLL_PER_SHAKE, _STRETCH_PER_SHAKE = 0.375, 1.25
 _TINT_PER_BRIGHTNESS, _SHADE_PER_BRIGHTNESS = 0.375, 1.25
+_KNOT_SPACING_PX = 8
 _SHADE_CELLS, _SHADE_SHARPNESS = (6, 6), 8.0
 
 
@@ -81,7 +82,9 @@ class Augmenter:
         self._lateral = np.array([target.lateral for target in targets])
         self._fading = np.array([max(1 - target.ahead_ms / _RECOVERY_MS, 0) for target in targets])
         across, down = ((np.arange(count) + 0.5) / count * 2 - 1 for count in (band.width, band.height))
-        self._across, self._down = send(across, device), send(down[:, None], device)
+        knots = _knots(band.width)
+        self._across, self._down = send(across[knots], device), send(down[:, None], device)
+        self._between = send(np.array([np.interp(range(band.width), knots, row) for row in np.eye(len(knots))]), device)
 
     def __call__(self, samples: Samples, clips: Clips, luck: Luck) -> tuple[Tensor, Tensor]:
         """Changed pictures, as (clip, frame, RGB, height, width) in 0..1, and the labels that go with them."""
@@ -109,14 +112,14 @@ class Augmenter:
     def other_view(self, stream: str, pictures: Tensor, samples: Samples, clips: Clips, luck: Luck) -> Tensor:
         """Another camera's pictures from the same moved car. Without a calibration they stay in place."""
         move = self._move(samples, clips, luck)
-        x, y = (each.expand(*clips.rows.shape, *pictures.shape[-2:]).clone() for each in (self._across, self._down))
+        x, y = (each.repeat(*clips.rows.shape, 1, 1) for each in torch.broadcast_tensors(self._across, self._down))
         for rig, own in samples.by_rig(clips.rows[:, 0]).items():
             if geometry := dict(rig.others).get(stream):
                 self._place(x, y, own, geometry, move.left_m[own], move.turn_rad[own])
         return self._resampled(pictures, x, y, luck)
 
     def _resampled(self, pictures: Tensor, x: Tensor, y: Tensor, luck: Luck) -> Tensor:
-        places = self._cluttered(x, self._shaken(x, y, luck), luck).flatten(0, 1)
+        places = self._cluttered(x @ self._between, self._shaken(x, y, luck) @ self._between, luck).flatten(0, 1)
         moved = functional.grid_sample(pictures.flatten(0, 1), places, padding_mode="border", align_corners=False)
         return _relit(moved, luck, self._params.brightness).view(pictures.shape)
 
@@ -190,10 +193,16 @@ class Augmenter:
         return send(np.stack(numbers)[..., None, None], self._device).unbind()
 
 
+def _knots(width: int) -> Rows:
+    """The columns at which a view is worked out. It is so smooth that those between them can be interpolated."""
+    left = np.arange(0, width // 2, _KNOT_SPACING_PX)
+    return np.concatenate([left, width - 1 - left[::-1]])
+
+
 @lru_cache(256)
 def _warp(geometry: "Geometry", band: "Preprocessing", device: torch.device) -> tuple["Warp", Tensor]:
     warp = geometry.warp(band)
-    return warp, send(warp.rays, device)
+    return warp, send(warp.rays[..., _knots(band.width)], device)
 
 
 def _relit(pictures: Tensor, luck: Luck, brightness: float) -> Tensor:
