@@ -4,19 +4,21 @@ A stage imports what it needs when it starts: torch takes seconds to load, and t
 """
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from pipelines import outputs
-from pipelines.datasets.files import FromStore
+from pipelines.datasets.files import PULLED_FOLDERS, FromStore
 from pipelines.datasets.version import DATASET_FILE, IN_SERVICE, DatasetVersion
+from pipelines.erased import refuse_erased
 from pipelines.outputs import Failure, Progress, Stage
 from pipelines.params import Params
 from pipelines.prepare import Prepared, prepare
 from pipelines.progress import Report
 from pipelines.recipes import load_recipe
-from pipelines.store import StoreOutageError
+from pipelines.store import Store, StoreOutageError
 from vehiclelogger.driving.bundle import Bundle
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import sha256_of, write_atomically
@@ -60,6 +62,9 @@ def run_stage(stage: Stage, checkout: Path) -> None:
     try:
         report(0, 1, {})
         dataset = load_document(DatasetVersion, checkout / DATASET_FILE)
+        # A checkout that was pulled with its runs needs no store, and may be where there is none.
+        if os.environ.get("S3_BUCKET") and not (checkout / PULLED_FOLDERS[0]).is_dir():
+            refuse_erased(dataset, Store.from_environment())
         _STAGES[stage](_Job(checkout, dataset, Params.load(path=checkout / outputs.PARAMS_FILE), report))
     except FleetloopError as error:
         outage = isinstance(error, StoreOutageError)

@@ -1,6 +1,6 @@
 """What the views of every app share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -15,10 +15,13 @@ from vehiclelogger.errors import FleetloopError
 
 ROWS_A_PAGE = 50
 
-Row = TypeVar("Row", bound=Model)
+Row = TypeVar("Row")
+Stored = TypeVar("Stored", bound=Model)
 
 
-def page_of(request: HttpRequest, rows: QuerySet[Row], size: int = ROWS_A_PAGE) -> "Page[Row]":
+def page_of(
+    request: HttpRequest, rows: "QuerySet[Stored, Row] | Sequence[Row]", size: int = ROWS_A_PAGE
+) -> "Page[Row]":
     return Paginator(rows, size).get_page(request.GET.get("page"))
 
 

@@ -152,6 +152,7 @@ CELERY_BEAT_SCHEDULE = {
         "fleet.runs.tasks.requeue_ingest": 10,
         "fleet.imports.tasks.tend_imports": 30,
         "fleet.training.tasks.tend_jobs": 10,
+        "fleet.lineage.tasks.clear_erased": 30,
         "fleet.rollouts.tasks.judge_rollouts": 5,
         "fleet.rollouts.tasks.tell_mlflow": 10,
         "fleet.rollouts.tasks.send_notices": 60,

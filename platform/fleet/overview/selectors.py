@@ -10,9 +10,10 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
 
+from fleet.lineage.models import Erasure
 from fleet.rollouts import selectors as rollouts
 from fleet.runs.models import DATED, Run
-from fleet.training.models import Job, TrainedModel
+from fleet.training.models import Dataset, Job, TrainedModel
 from fleet.vehicles.models import ONLINE_FOR, Vehicle
 
 DAYS_SHOWN = 30
@@ -91,6 +92,11 @@ def attention() -> list[Matter]:
 
 
 def _of_training() -> Iterator[Matter]:
+    for dataset in Dataset.objects.filter(model_in_service__saw_erased=True)[:_NAMED]:
+        text = f"Model {dataset.model_in_service_id} is in service for {dataset}, and saw a run that has been erased."
+        yield Matter(text, reverse("training:model", args=[dataset.model_in_service_id]))
+    for erasure in Erasure.objects.exclude(problem="").filter(cleared_at=None).defer("paths")[:_NAMED]:
+        yield Matter(f"{erasure} is erased, but its files are still in the store.", erasure.get_absolute_url())
     newest = Job.objects.order_by().values("dataset").annotate(newest=Max("pk")).values("newest")
     failed = Job.objects.filter(pk__in=newest, state=Job.State.FAILED).select_related("dataset")
     for job in failed.only("failure", "dataset__name")[:_NAMED]:

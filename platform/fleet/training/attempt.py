@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 POLL_S = 1.0
 LOG_TAIL_BYTES = 16_384
+_LOG = "log"
 
 logger = logging.getLogger(__name__)
 
@@ -121,10 +122,12 @@ def _settings(params: Params, submission: Submission | None) -> dict[str, object
 
 
 def _follow(lease: Lease, checkout: Checkout, process: subprocess.Popen[bytes], tracker: "Tracker") -> None:
-    reader = ProgressReader(checkout.folder / outputs.PROGRESS, lease.job.curve)
+    reader, shown = ProgressReader(checkout.folder / outputs.PROGRESS, lease.job.curve), ""
     while process.returncode is None:
         with suppress(subprocess.TimeoutExpired):
             process.wait(POLL_S)
+        if shown != (shown := _log_tail(checkout)):
+            lease.update(log=shown)
         if lines := reader.read():
             share = lines[-1].done / max(1, lines[-1].total)
             lease.update(stage=lines[-1].stage, progress=share, seconds_left=reader.seconds_left, curve=reader.curve)
@@ -212,18 +215,22 @@ def _publish(lease: Lease, result: Result) -> None:
 @contextmanager
 def _dvc(lease: Lease, checkout: Checkout, *arguments: str) -> Iterator[subprocess.Popen[bytes]]:
     """Run DVC beside the block, which waits for it, and raise if it failed."""
-    log, note = checkout.scratch / "log", checkout.folder / outputs.FAILURE
-    with lease.running(dvc(*arguments), checkout.folder, checkout.environment(), log) as process:
+    note = checkout.folder / outputs.FAILURE
+    with lease.running(dvc(*arguments), checkout.folder, checkout.environment(), checkout.scratch / _LOG) as process:
         yield process
-    with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - LOG_TAIL_BYTES))
-        tail = file.read().decode(errors="replace").replace("\0", "")
-    lease.update(log=tail)
+    lease.update(log=(tail := _log_tail(checkout)))
     if process.returncode and note.exists():
         failure = outputs.Failure.model_validate_json(note.read_bytes())
         raise (StoreOutageError if failure.outage else FleetloopError)(failure.message)
     if process.returncode:
         raise CommandError(_last_words(tail, process.returncode))
+
+
+def _log_tail(checkout: Checkout) -> str:
+    log = checkout.scratch / _LOG
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - LOG_TAIL_BYTES))
+        return file.read().decode(errors="replace").replace("\0", "")
 
 
 def _last_words(log: str, status: int) -> str:

@@ -12,7 +12,6 @@ from fleet.runs.models import Run
 from fleet.training import composition
 from fleet.training.models import Dataset, Job
 from vehiclelogger.errors import FleetloopError
-from vehiclelogger.units import NS_PER_S
 
 LEASE = timedelta(seconds=60)
 RESEND_AFTER = timedelta(seconds=60)
@@ -53,7 +52,7 @@ def queue_if_due(dataset: Dataset) -> None:
     dataset.run_count, dataset.driving_ns = size_of(composition.teaching_runs(dataset))
     dataset.new_ns, dataset.counted_at = composition.new_ns(dataset), now
     if not dataset.jobs.filter(state__in=Job.ACTIVE).exists():
-        due = dataset.trigger == Dataset.Trigger.MINUTES and dataset.new_ns >= dataset.trains_after_s * NS_PER_S
+        due = dataset.trigger == Dataset.Trigger.MINUTES and dataset.new_ns >= dataset.trains_after_ns
         if dataset.scheduled_at and dataset.scheduled_at <= now:
             due, dataset.scheduled_at = dataset.new_ns > 0, dataset.next_scheduled(now)
         if due:
@@ -71,6 +70,8 @@ def follow_triggers() -> None:
 def claim(job_id: int) -> Job | None:
     """Begin an attempt, unless the job is running or over. The first attempt settles which runs the job has."""
     queued = Job.objects.filter(pk=job_id, state=Job.State.QUEUED)
+    for dataset in Dataset.objects.filter(jobs__in=queued):
+        lock(dataset)
     if not queued.update(state=Job.State.RUNNING, attempt=F("attempt") + 1, due_at=Now() + LEASE, started_at=Now()):
         return None
     job = Job.objects.select_related("dataset").get(pk=job_id)
@@ -97,6 +98,7 @@ def fenced(job: Job) -> QuerySet[Job]:
 @transaction.atomic
 def finish(job: Job, failure: str = "") -> bool:
     """End the job, and start the next if enough driving came meanwhile. False if the attempt is too late."""
+    lock(job.dataset)
     state = Job.State.FAILED if failure else Job.State.SUCCEEDED
     if not fenced(job).update(state=state, failure=failure, finished_at=Now(), seconds_left=None):
         return False
@@ -113,6 +115,14 @@ def cancel(job: Job, by: User | None) -> bool:
     if won := bool(open_to_it.update(state=Job.State.CANCELLED, cancelled_by=by, **ended)):
         job.runs.clear()
     return won
+
+
+def start_again(job: Job, by: User | None, cause: str) -> None:
+    """Cancel the job, and queue one like it on what the dataset now holds. Call it with the dataset locked."""
+    if cancel(job, by):
+        alike = {name: getattr(job, name) for name in ("overrides", "submission", "trigger", "requested_by")}
+        successor = queue(job.dataset, **alike)
+        Job.objects.filter(pk=job.pk).update(failure=f"{cause} {successor} takes its place.")
 
 
 def retry_or_fail(job: Job, cause: str, *, outage: bool = False) -> bool:

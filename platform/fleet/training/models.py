@@ -1,15 +1,23 @@
 from datetime import datetime, time
+from functools import cache
 
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from fleet.runs.templatetags.formats import duration_ns
 from fleet.training import triggers
 from fleet.training.selection import Selection
 from pipelines.datasets.routes import RouteOverlap
 from pipelines.datasets.version import Split, StoredModel
 from pipelines.outputs import STAGES, GateReport
 from pipelines.params import Params
+from vehiclelogger.units import NS_PER_S
+
+
+@cache
+def _default_recipe() -> str:
+    return Params.load().recipe
 
 
 class Dataset(models.Model):
@@ -68,7 +76,7 @@ class Dataset(models.Model):
         return self.name
 
     def get_absolute_url(self) -> str:
-        return f"/datasets/{self.pk}/"
+        return reverse("training:dataset", args=[self.pk])
 
     @property
     def selection(self) -> Selection:
@@ -76,16 +84,22 @@ class Dataset(models.Model):
 
     @property
     def recipe(self) -> str:
-        return Params.load(self.overrides).recipe
+        values = {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in self.overrides)}
+        return str(values.get("recipe") or _default_recipe())
 
     @property
-    def trains_after_s(self) -> float:
-        return 60 * (triggers.platform_minutes() if self.trigger_minutes is None else self.trigger_minutes)
+    def trains_after_ns(self) -> int:
+        minutes = triggers.platform_minutes() if self.trigger_minutes is None else self.trigger_minutes
+        return max(round(minutes * 60 * NS_PER_S), 1)
 
     @property
-    def schedule(self) -> str:
-        days = ", ".join(triggers.WEEKDAYS[day] for day in self.schedule_days)
-        return f"Every {days or 'day'} at {self.schedule_time:%H:%M} UTC"
+    def trigger_rule(self) -> str:
+        if self.trigger == self.Trigger.MINUTES:
+            return f"After {duration_ns(self.trains_after_ns)} of new driving"
+        if self.trigger == self.Trigger.SCHEDULE:
+            days = ", ".join(triggers.WEEKDAYS[day] for day in self.schedule_days)
+            return f"Every {days or 'day'} at {self.schedule_time:%H:%M} UTC"
+        return str(self.Trigger.MANUAL.label)
 
     def next_scheduled(self, after: datetime) -> datetime | None:
         scheduled = self.trigger == self.Trigger.SCHEDULE

@@ -1,10 +1,18 @@
 """The gate's figures in words, for the model's page and the terminal alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from uuid import UUID
 
-from pipelines.outputs import Check, Slice
+from fleet.runs.models import Run
+from pipelines.outputs import Check, Moment, Slice
+from vehiclelogger.units import NS_PER_S
 
 SHADOW_ONLY = "Shadow mode only: the gate has no closed-loop result, so nothing shows that this model can drive."
+SAW_ERASED = (
+    "A run that it learnt from or was judged on has been erased. What it learnt stays in its weights: "
+    "train again from scratch to replace it."
+)
 
 
 @dataclass(frozen=True)
@@ -15,7 +23,25 @@ class Figure:
     in_service: str
 
 
-def figures(measured: Check | Slice) -> list[Figure]:
+@dataclass(frozen=True)
+class WorstMoment:
+    run_id: UUID
+    start_s: float
+    end_s: float
+    figures: list[Figure]
+    erased: bool
+
+
+def worst_moments(checks: Sequence[Check]) -> list[WorstMoment]:
+    moments = [moment for check in checks for moment in check.worst]
+    there = set(Run.objects.filter(pk__in=[moment.run for moment in moments]).values_list("pk", flat=True))
+    return [
+        WorstMoment(each.run, each.start_ns / NS_PER_S, each.end_ns / NS_PER_S, figures(each), each.run not in there)
+        for each in moments
+    ]
+
+
+def figures(measured: Check | Slice | Moment) -> list[Figure]:
     return [
         Figure(
             name=name,

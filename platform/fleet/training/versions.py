@@ -9,6 +9,7 @@ from pathlib import Path
 
 from django.db import transaction
 
+from fleet.runs.models import Run
 from fleet.storage import s3, store
 from fleet.training import composition, jobs
 from fleet.training.models import Dataset, Job, TrainedModel, Version, VersionStretch
@@ -16,6 +17,7 @@ from fleet.training.parameters import checked_params
 from pipelines.datasets.files import PULLED_FOLDERS, FromStore
 from pipelines.datasets.spec import forward_camera
 from pipelines.datasets.version import DATASET_FILE, DatasetVersion
+from pipelines.erased import cannot_rebuild
 from pipelines.params import Params
 from pipelines.progress import Report
 from pipelines.repository import Checkout, code_version
@@ -24,6 +26,7 @@ from vehiclelogger.driving.bundle import Bundle, BundleManifest
 from vehiclelogger.driving.preprocess import same_shape
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.files import make_folder, sha256_of
+from vehiclelogger.runs.header import load_document
 from vehiclelogger.runs.manifest import Document, Manifest
 
 
@@ -74,9 +77,7 @@ def record(dataset: Dataset, checkout: Checkout, commit: str, version: DatasetVe
 def pull(*, dataset: Dataset, out: Path, overrides: Sequence[str], report: Report) -> Version:
     """Make a version of the dataset as it stands, and lay it out with its runs. Asking again resumes."""
     params = checked_params(dataset, [*dataset.overrides, *overrides])
-    if out.exists() and not (out.is_dir() and {path.name for path in out.iterdir()} <= set(PULLED_FOLDERS)):
-        raise FleetloopError(f"{out} is already there. Give --out a new or empty folder.")
-    make_folder(out)
+    _make_room(out)
     version = composition.make_version(dataset, composition.teaching_runs(dataset))
     FromStore(out).pull(version, report)
     with tempfile.TemporaryDirectory() as scratch:
@@ -87,6 +88,29 @@ def pull(*, dataset: Dataset, out: Path, overrides: Sequence[str], report: Repor
         recorded = record(dataset, checkout, commit, version, params)
         shutil.copytree(checkout.folder, out, dirs_exist_ok=True)
     return recorded
+
+
+def pull_again(*, dataset: Dataset, commit: str, out: Path, report: Report) -> Version:
+    """Lay out an earlier version with its runs. `commit` may be the start of one."""
+    found = list(dataset.versions.filter(commit__startswith=commit.lower())[:2])
+    if len(found) != 1:
+        raise FleetloopError(f"No one version of {dataset} has the commit {commit!r}. Its page lists them.")
+    (version,) = found
+    if erased := version.stretches.exclude(run_id__in=Run.objects.values("pk")).first():
+        raise cannot_rebuild(dataset.name, erased.run_id)
+    _make_room(out)
+    with tempfile.TemporaryDirectory() as scratch:
+        checkout = Checkout(Path(scratch), store())
+        checkout.open(version.commit)
+        FromStore(out).pull(load_document(DatasetVersion, checkout.folder / DATASET_FILE), report)
+        shutil.copytree(checkout.folder, out, dirs_exist_ok=True)
+    return version
+
+
+def _make_room(out: Path) -> None:
+    if out.exists() and not (out.is_dir() and {path.name for path in out.iterdir()} <= set(PULLED_FOLDERS)):
+        raise FleetloopError(f"{out} is already there. Give --out a new or empty folder.")
+    make_folder(out)
 
 
 def submit(*, dataset: Dataset, path: Path) -> Job:

@@ -1,10 +1,12 @@
 import hashlib
+import os
 import shlex
 from pathlib import Path
 from uuid import uuid4
 
 import pytest
 import yaml
+from django.db import connection
 from django.utils import timezone
 
 from fleet.accounts.models import User
@@ -113,6 +115,13 @@ def compared_model(add_model):
 def backends(transactional_db, services, mlflow_uri, settings, tmp_path):
     settings.MLFLOW_TRACKING_URI, settings.HOME = mlflow_uri, tmp_path / "home"
     return services
+
+
+@pytest.fixture
+def database_url(transactional_db):
+    """By which another process reaches the test's database."""
+    name, server = connection.settings_dict["NAME"], os.environ.get("FLEETLOOP_TEST_DATABASE_URL")
+    return f"{server.rpartition('/')[0]}/{name}" if server else f"sqlite:///{name}"
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def test_train_follows_the_running_job_to_the_gates_result(dataset, add_model, m
     out, err = capsys.readouterr()
     assert f"{job} is already running for {dataset}, so --set has no effect." in out
     assert "train 50% about 1 min 10 s left" in err
-    assert out.endswith(f"passed the gate. To put it in service: fleetloop approve {model.pk}\n")
+    assert out.endswith(f"passed the gate. To roll it out: fleetloop approve {model.pk}\n")
 
 
 def test_train_fails_with_the_jobs_cause(dataset, meanwhile):
@@ -113,7 +113,9 @@ def test_a_datasets_settings_change_one_by_one_and_a_bad_one_changes_none(datase
     call_command("dataset", "set", "--unset", "train.seed", "--train-after", "default")
     assert settings() == (["train.epochs=4"], None, "area")
     call_command("dataset", "list")
-    assert " ".join(capsys.readouterr().out.split()).endswith(f"{dataset} 1 2 min after 30 min area - - train.epochs=4")
+    assert " ".join(capsys.readouterr().out.split()).endswith(
+        f"{dataset} 1 2 min After 30 min of new driving area - - train.epochs=4"
+    )
 
 
 def test_models_are_listed_newest_first(add_model, capsys):

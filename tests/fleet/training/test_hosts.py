@@ -6,12 +6,13 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from celery import Celery
 from django.core.management import call_command
-from django.db import connection
 
+from fleet.lineage.models import Erasure
 from fleet.training import attempt, composition, datasets, services, tasks
 from fleet.training.models import Dataset, Job, TrainedModel, Version
 from pipelines.repository import Checkout, dvc
@@ -42,8 +43,8 @@ def stored(backends, accept, tmp_path):
 
 
 @contextmanager
-def worker(home, backends):
-    host = Platform(home, **backends.environment(), DATABASE_URL=f"sqlite:///{connection.settings_dict['NAME']}")
+def worker(home, backends, database_url):
+    host = Platform(home, **backends.environment(), DATABASE_URL=database_url)
     with subprocess.Popen([*host.command, "worker", "--queue", "train"], env=host.environment) as process:
         try:
             yield
@@ -60,15 +61,19 @@ def submit(path):
     return job.model
 
 
-def test_a_worker_with_another_home_trains_and_a_third_host_rebuilds_the_same_bytes(backends, stored, mlflow, tmp_path):
+def test_a_worker_with_another_home_trains_and_a_third_host_rebuilds_the_same_bytes(
+    backends, stored, mlflow, database_url, tmp_path
+):
     job, _ = services.start_training(dataset=stored, by=None, overrides=QUICK)
-    with worker(tmp_path / "worker", backends), Celery(set_as_current=False) as app:
+    stale = tmp_path / "worker/cache/runs" / str(Erasure.objects.create(id=uuid4()).pk)
+    stale.mkdir(parents=True)
+    with worker(tmp_path / "worker", backends, database_url), Celery(set_as_current=False) as app:
         with app.connection_for_write(backends.redis_url) as broker:
             app.send_task(tasks.run_job.name, [job.pk], queue="train", connection=broker)
         wait_for(lambda: job.refresh_from_db() or job.failure or not job.active, seconds=400)
 
     assert (job.state, job.failure) == ("succeeded", ""), job.log
-    assert (tmp_path / "worker/cache").is_dir()
+    assert (len(list(stale.parent.iterdir())), stale.exists()) == (1, False)
     backends.store.client().head_object(
         Bucket=backends.store.bucket, Key=f"models/{job.model.weights_sha256}.safetensors"
     )

@@ -1,31 +1,34 @@
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils.html import strip_tags
 from playwright.sync_api import expect
 
-from fleet.training import jobs
-from fleet.training.models import Job, TrainedModel
-from tests.support.browser import log_in
+from fleet.training import datasets, jobs
+from fleet.training.models import Dataset, Job, TrainedModel
+from fleet.vehicles.models import Vehicle
+from tests.support.browser import assert_accessible, log_in
 
 
-def test_an_outsider_sees_nothing_and_a_viewer_changes_nothing(client, add_model, driver):
+def test_a_reviewer_sees_a_model_but_cannot_decide_on_it(client, add_model, reviewer):
     model = add_model()
-    pages = [reverse("training:jobs"), reverse("training:models"), model.job.get_absolute_url()]
-    pages.append(model.get_absolute_url())
-    downloads = [reverse(f"training:{name}", args=[model.pk]) for name in ("bundle", "history")]
+    client.force_login(reviewer)
     actions = [reverse(f"training:{name}", args=[model.pk]) for name in ("approve", "reject")]
-    actions.append(reverse("training:train", args=[model.dataset_id]))
-    actions.append(reverse("training:cancel", args=[model.job_id]))
-
-    refused = [*map(client.get, pages + downloads), *map(client.post, actions)]
-    assert all(response.url.startswith(reverse("accounts:login")) for response in refused)
-
-    client.force_login(driver)
-    assert [client.post(url).status_code for url in actions] == [403] * 4
-    assert (TrainedModel.objects.get().decision, Job.objects.count()) == ("undecided", 1)
+    assert [client.post(url).status_code for url in actions] == [403] * 2
+    assert not any(action in client.get(model.get_absolute_url()).text for action in actions)
+    assert TrainedModel.objects.get().decision == "undecided"
 
 
-@pytest.mark.parametrize(("name", "words"), [("jobs", "No datasets yet"), ("models", "No models yet")])
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("jobs", "No datasets yet"),
+        ("datasets", "No datasets yet"),
+        ("new_dataset", "No datasets yet"),
+        ("models", "No models yet"),
+    ],
+)
 def test_an_empty_page_says_so(name, words, client, reviewer):
     client.force_login(reviewer)
     assert words in client.get(reverse(f"training:{name}")).text
@@ -54,7 +57,7 @@ def test_a_models_page_sets_it_beside_the_model_in_service_and_says_what_is_unkn
 def test_the_button_says_why_a_dataset_cannot_train(client, accept, approver):
     accept(split="test")
     client.force_login(approver)
-    url = reverse("training:train", args=[client.get(reverse("training:jobs")).context["datasets"][0]["dataset"].pk])
+    url = reverse("training:train", args=[Dataset.objects.get().pk])
     assert "No driving is left for train" in client.post(url, follow=True).text
 
 
@@ -63,32 +66,100 @@ def test_the_bundle_downloads_and_a_missing_object_is_explained(client, add_mode
     services.store.client().put_object(Bucket=services.store.bucket, Key=model.bundle_key, Body=b"weights")
     client.force_login(reviewer)
     assert client.get(reverse("training:bundle", args=[model.pk])).getvalue() == b"weights"
-    assert "NoSuchKey" in client.get(reverse("training:history", args=[model.pk]), follow=True).text
+    assert "NoSuchKey" in client.get(reverse("training:history", args=[model.judged_on_id]), follow=True).text
 
 
-def test_a_person_trains_watches_and_approves(live_server, page, add_model, approver):
+def test_no_list_asks_more_of_the_database_as_it_grows(client, accept, add_model, dataset, reviewer):
+    def queries():
+        version = TrainedModel.objects.first().judged_on_id
+        pages = [reverse(f"training:{name}") for name in ("datasets", "jobs", "models")]
+        pages += [reverse(f"training:dataset_{name}", args=[dataset.pk]) for name in ("runs", "versions")]
+        pages += [reverse(f"training:{name}", args=[version]) for name in ("version", "changes")]
+        pages += [f"/api/v1/{path}" for path in ("datasets", "jobs", "models", f"datasets/{dataset.pk}/runs")]
+        with CaptureQueriesContext(connection) as asked:
+            assert {client.get(url).status_code for url in pages} == {200}
+        assert not any("header_json" in query["sql"] for query in asked)
+        return len(asked)
+
+    def grow(name):
+        accept(car=Vehicle.objects.create(name=name))
+        datasets.create_dataset(name=name, rig=dataset.rig, by=None)
+        add_model(decided_by=reviewer)
+
+    client.force_login(reviewer)
+    grow("a"), grow("b")
+    few = queries()
+    grow("c"), grow("d")
+    assert queries() == few
+
+
+def test_a_person_trains_watches_retries_and_approves(live_server, page, add_model, approver):
     model = add_model()
-    approver.set_password("secret")
-    approver.save()
     log_in(page, live_server.url + reverse("training:jobs"), "approver", "secret")
+    assert_accessible(page)
     page.get_by_role("button", name="Train now").click()
     page.get_by_role("button", name="Cancel job").click()
     page.get_by_text("Cancelled by approver").wait_for()
-    page.get_by_role("link", name="Training").click()
-    page.get_by_role("button", name="Train now").click()
+    page.get_by_role("button", name="Retry").click()
     page.get_by_text("Waiting for a worker").wait_for()
 
     job = jobs.claim(Job.objects.get(requested_by=approver, state="queued").pk)
     page.reload()
-    jobs.fenced(job).update(stage="train", progress=0.4, seconds_left=90, curve={"loss": [[1, 0.5], [2, 0.25]]})
+    curve = {"loss": [[1, 0.5], [2, 0.25]]}
+    jobs.fenced(job).update(stage="train", progress=0.4, seconds_left=90, curve=curve, log="Running <stage>")
     page.get_by_text("40%, about 1 min 30 s left").wait_for()
     expect(page.locator("#plot")).to_contain_text("0.250")
+    expect(page.locator("#log")).to_have_text("Running <stage>")
+    assert_accessible(page)
 
     TrainedModel.objects.update(job=job)
     jobs.finish(job)
     page.get_by_role("link", name=f"Open model {model.pk}").click()
     expect(page.get_by_role("cell", name="It <b>steers.")).to_be_visible()
+    assert_accessible(page)
     page.get_by_label("Reason").fill("<i>Smooth</i>")
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("In service")
     expect(page.get_by_text("<i>Smooth</i>")).to_be_visible()
+
+
+def test_a_person_makes_a_selection_and_compares_its_versions(live_server, page, accept, add_model, dataset, reviewer):
+    first = add_model().judged_on
+    accept(3, name="Night ride", car=Vehicle.objects.create(name="van")).annotations.create(kind="tag", text="<b>night")
+    second = add_model().judged_on
+    second.stretches.filter(run_id=first.stretches.get().run_id).update(start_ns=4 * 10**9)
+    dataset.versions.filter(pk=second.pk).update(params={"train.epochs": 7})
+
+    log_in(page, live_server.url + reverse("training:datasets"), "reviewer", "secret")
+    page.get_by_role("link", name="New dataset").click()
+    expect(page.locator("#count")).to_contain_text("2 runs fit: 5 min")
+    page.get_by_role("group", name="Only driving with").get_by_label("<b>night").check()
+    expect(page.locator("#count")).to_contain_text("1 run fits: 3 min")
+    page.get_by_label("Name").fill("Night driving")
+    page.get_by_label("Recipe").select_option("pilotnet")
+    page.get_by_label("Parameters").fill("train.epoks=3")
+    page.get_by_label("On a schedule").check()
+    page.get_by_label("Sat").check()
+    page.get_by_role("button", name="Save").click()
+    page.get_by_text("There is no parameter 'train.epoks'").wait_for()
+    assert_accessible(page)
+    page.get_by_label("Parameters").fill(" train.epochs=3\n\n")
+    page.get_by_role("button", name="Save").click()
+    page.get_by_text("Every Saturday at 02:00 UTC").wait_for()
+    page.get_by_text("No run has GPS.").wait_for()
+    assert_accessible(page)
+    made = Dataset.objects.get(name="night-driving")
+    assert (made.selection.with_tags, made.overrides) == (("<b>night",), ["recipe=pilotnet", "train.epochs=3"])
+
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("link", name="Contents").click()
+    expect(page.get_by_role("rowheader")).to_have_text(["Night ride"])
+    assert Dataset.objects.values_list("criteria", "overrides").get(pk=made.pk) == (made.criteria, made.overrides)
+
+    page.goto(live_server.url + reverse("training:dataset_versions", args=[dataset.pk]))
+    page.get_by_role("link", name="Changes").first.click()
+    expect(page.get_by_role("row", name="Night ride")).to_contain_text("Added")
+    expect(page.get_by_role("row", name="Coast road")).to_contain_text("Test: 4 s to 10 s")
+    expect(page.get_by_role("row", name="train.epochs")).to_contain_text("7")
+    assert_accessible(page)

@@ -39,7 +39,7 @@ def test_thirty_accepted_minutes_start_one_job(accept, add_run, sent, django_cap
 def test_the_environment_sets_the_trigger_and_a_dataset_overrides_it(accept, monkeypatch):
     monkeypatch.setenv("FLEETLOOP_TRAIN_AFTER_MINUTES", "5")
     dataset = datasets.dataset_for(run=accept(2))
-    assert dataset.trains_after_s == 300
+    assert dataset.trains_after_ns == 300e9
     datasets.configure_dataset(dataset=dataset, overrides=["train.epochs=2"], trigger_minutes=1.5)
     assert Job.objects.get().overrides == ["train.epochs=2"]
 

@@ -28,7 +28,7 @@ def follow(job: Job, out: OutputWrapper) -> None:
     out.write("\n".join(report_lines(model)))
     if not model.gate_passed:
         raise FleetloopError(f"{model} failed the gate. Accept more driving, or train with other parameters.")
-    out.write(f"{model} passed the gate. To put it in service: fleetloop approve {model.pk}")
+    out.write(f"{model} passed the gate. To roll it out: fleetloop approve {model.pk}")
 
 
 def report_lines(model: TrainedModel) -> list[str]:
@@ -36,6 +36,8 @@ def report_lines(model: TrainedModel) -> list[str]:
     lines = [line for check in model.gate.checks for line in _check_lines(check, rival)]
     if model.route_overlap:
         lines.append(f"Test route: {model.route_overlap.summary}")
+    if model.saw_erased:
+        lines.append(report.SAW_ERASED)
     if model.submitted:
         lines.append(model.provenance)
     if model.gate_passed and model.shadow_only:

@@ -1,10 +1,11 @@
 from argparse import ArgumentParser
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from fleet.runs.templatetags.formats import duration, duration_ns
+from fleet.runs.templatetags.formats import duration_ns
 from fleet.training import datasets, versions
 from fleet.training.management.arguments import add_dataset, add_overrides
 from fleet.training.models import Dataset, Job
@@ -39,6 +40,7 @@ class Command(BaseCommand):
         pull = actions.add_parser("pull", help="write a dataset version with its runs into a folder")
         add_dataset(pull)
         pull.add_argument("--out", type=Path, required=True, metavar="FOLDER")
+        pull.add_argument("--commit", help="an earlier version, as it was (default: a new one)")
         add_overrides(pull, "in the folder's params.yaml")
 
     def handle(self, *, action: str, **options: Any) -> None:
@@ -47,7 +49,7 @@ class Command(BaseCommand):
             return
         dataset = datasets.find_dataset(options["dataset"])
         if action == "pull":
-            self._pull(dataset, Path(options["out"]), options["overrides"])
+            self._pull(dataset, Path(options["out"]), options["overrides"], options["commit"])
             return
         datasets.configure_dataset(
             dataset=dataset,
@@ -65,7 +67,7 @@ class Command(BaseCommand):
                 dataset.name,
                 dataset.run_count,
                 duration_ns(dataset.new_ns),
-                _trigger(dataset),
+                dataset.trigger_rule,
                 dataset.hold_out,
                 dataset.model_in_service_id,
                 dataset.jobs.filter(state__in=Job.ACTIVE).values_list("pk", flat=True).first(),
@@ -75,19 +77,14 @@ class Command(BaseCommand):
         ]
         self.stdout.write(table(header, rows))
 
-    def _pull(self, dataset: Dataset, out: Path, overrides: list[str]) -> None:
+    def _pull(self, dataset: Dataset, out: Path, overrides: list[str], commit: str | None) -> None:
+        if commit and overrides:
+            raise FleetloopError("An earlier version keeps its parameters. Leave out --set, or --commit.")
+        pull = partial(versions.pull_again, commit=commit) if commit else partial(versions.pull, overrides=overrides)
         with progress_bar("Fetching") as update:
-            version = versions.pull(
-                dataset=dataset, out=out, overrides=overrides, report=lambda done, total, _: update(done, total)
-            )
+            version = pull(dataset=dataset, out=out, report=lambda done, total, _: update(done, total))
         self.stdout.write(f"Version {version.commit[:12]} of {dataset} is in {out}.")
         self.stdout.write("Run `dvc repro` there, on any machine, and then here: fleetloop model submit model.bundle")
-
-
-def _trigger(dataset: Dataset) -> str:
-    if dataset.trigger == Dataset.Trigger.MINUTES:
-        return f"after {duration(dataset.trains_after_s)}"
-    return dataset.schedule if dataset.trigger == Dataset.Trigger.SCHEDULE else "on request"
 
 
 def _changed(current: list[str], added: list[str], removed: list[str]) -> list[str]:
