@@ -64,8 +64,13 @@ def browser_at(address, **options):
 @contextmanager
 def served(folder, *sources, **sections):
     profile = Profile.model_validate({"page": {"port": 0}} | sections)
+    with serving_car(folder, Car(sources, boot_time_ns, Manifest(), {}, profile)) as logger:
+        yield logger
+
+
+@contextmanager
+def serving_car(folder, car):
     home, is_over = CarHome(folder / "car"), threading.Event()
-    car = Car(sources, boot_time_ns, Manifest(), {}, profile)
     with closing(Recorder(car, home)) as recorder, serving(recorder, home) as tend:
 
         def keep_tending():

@@ -120,7 +120,7 @@ def _key(home: CarHome) -> str:
 
 
 def _report(trial: "Trial", home: CarHome, run_id: str) -> dict[str, float | None]:
-    from vehiclelogger.driving.autopilot import TEST_IS_OVER
+    from vehiclelogger.driving.safety import TEST_IS_OVER
     from vehiclelogger.runs.messages import CONTROL_PREFIX
     from vehiclelogger.runs.reader import Run
 

@@ -3,7 +3,6 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Literal, NamedTuple
@@ -12,16 +11,12 @@ from vehiclelogger.driving import safety
 from vehiclelogger.driving.actuation import Actuation
 from vehiclelogger.driving.actuator import Actuator
 from vehiclelogger.driving.controller import CruiseControl, SteeringController, Terms
-from vehiclelogger.driving.safety import TICK_NS, Command, Inputs, Pedals, Sensed, State, Wish
+from vehiclelogger.driving.safety import TICK_NS, Command, Inputs, Pedals, Sensed, State, Switch, Wish
+from vehiclelogger.driving.tuning import Trial
 from vehiclelogger.driving.wires import Wires
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.sources.base import Clock
 from vehiclelogger.units import NS_PER_S
-
-Manoeuvre = Callable[[float], float | None]
-"""From the seconds since arming to an angle, which is added to the wheel's at that moment. None ends it."""
-
-TEST_IS_OVER = "the test is over"
 
 _TICK_S = TICK_NS / NS_PER_S
 _RESTING_BRAKE = 0.02
@@ -41,14 +36,20 @@ class Tick(NamedTuple):
 
 
 class _Request(NamedTuple):
-    manoeuvre: Manoeuvre | None
+    trial: Trial | None
     objection: Future[str]
 
 
 class _Test(NamedTuple):
-    manoeuvre: Manoeuvre
+    trial: Trial
     start_ns: int
     centre_rad: float
+
+    def wish(self, now_ns: int) -> Wish:
+        return Wish(now_ns, self.centre_rad + self.trial.angle_at((now_ns - self.start_ns) / NS_PER_S))
+
+    def is_over(self, now_ns: int) -> bool:
+        return (now_ns - self.start_ns) / NS_PER_S >= self.trial.seconds
 
 
 class Autopilot:
@@ -78,9 +79,9 @@ class Autopilot:
     def is_testing(self) -> bool:
         return self.is_engaged and self._test is not None
 
-    def arm(self, manoeuvre: Manoeuvre | None = None) -> Future[str]:
+    def arm(self, trial: Trial | None = None) -> Future[str]:
         """The next tick engages, or gives its objection and forgets the request."""
-        request = _Request(manoeuvre, Future())
+        request = _Request(trial, Future())
         self._requests.append(request)
         return request.objection
 
@@ -100,32 +101,28 @@ class Autopilot:
             self._wires.close()
 
     def _tick(self) -> None:
-        before, requests = self.state, [self._requests.popleft() for _ in range(len(self._requests))]
+        requests = [self._requests.popleft() for _ in range(len(self._requests))]
         armings = [each for each in requests if each != "disarm"]
+        switch: Switch = "disarm" if "disarm" in requests else "arm" if armings else None
         # What other threads leave is read before the clock, so that none of it lies in the future.
         camera_ns, wish, now_ns = self.camera_ns, self.wish, self._clock()
+        before = after = self.state
         sensed = Sensed(0, math.nan, math.nan, "")
         try:
             sensed = self._wires.sense(now_ns)
             if not before.command:
-                self._start_afresh(armings[0].manoeuvre if armings else None, now_ns, sensed)
-            is_over = False
-            if test := self._test:
-                angle_rad = test.manoeuvre((now_ns - test.start_ns) / NS_PER_S)
-                camera_ns, wish, is_over = now_ns, Wish(now_ns, test.centre_rad + (angle_rad or 0)), angle_rad is None
-            switch: Literal["arm", "disarm"] | None = "arm" if armings else None
-            if is_over or "disarm" in requests:
-                switch = "disarm"
-            inputs = Inputs(now_ns, switch, sensed, camera_ns, wish, self._proposal(before.command, wish, sensed))
-            after = safety.step(before, inputs, self._limits)
-            if is_over and not sensed.override:
-                after = after._replace(objection=TEST_IS_OVER)
+                self._start_afresh(armings[0].trial if armings else None, now_ns, sensed)
+            if self._test:
+                camera_ns, wish = now_ns, self._test.wish(now_ns)
+                switch = "end test" if self._test.is_over(now_ns) else switch
+            proposal = self._proposal(before.command, wish, sensed)
+            after = safety.step(before, Inputs(now_ns, switch, sensed, camera_ns, wish, proposal), self._limits)
             self._send(before.command, after.command, now_ns)
         except Exception as error:  # A bus or the user's plug-in may raise anything, and all of it means letting go.
-            after = State(now_ns, None, f"the actuator or its bus failed ({error})")
-            if before.command:
+            if before.command or after.command:
                 with suppress(Exception):  # Where even this fails, the car lets go for want of commands.
                     self._wires.send(self.actuator.frames(None))
+            after = State(now_ns, None, f"the actuator or its bus failed ({error})")
         self.state = after
         if before.command:
             self.let_go_because = after.objection
@@ -134,10 +131,10 @@ class Autopilot:
         for request in armings:
             request.objection.set_result("it is armed already" if before.command else after.objection)
 
-    def _start_afresh(self, manoeuvre: Manoeuvre | None, now_ns: int, sensed: Sensed) -> None:
+    def _start_afresh(self, trial: Trial | None, now_ns: int, sensed: Sensed) -> None:
         self._steering.reset()
         self._cruise = CruiseControl()
-        self._test = _Test(manoeuvre, now_ns, sensed.angle_rad) if manoeuvre else None
+        self._test = _Test(trial, now_ns, sensed.angle_rad) if trial else None
 
     def _proposal(self, last: Command | None, wish: Wish, sensed: Sensed) -> Command:
         pedals = None if self._test else self._pedals(wish, sensed)

@@ -30,7 +30,7 @@ def running_autopilot(car: Car) -> Iterator[Autopilot]:
     databases = load_databases(car.manifest.vehicle, car.dbc_files.__getitem__)
     actuator = _load_actuator(actuation, databases[actuation.bus])
     autopilot = Autopilot(actuation, actuator, Wires(actuation, car.profile, databases), car.clock)
-    with (car.ticking or _ticking_in_real_time)(autopilot), closing(autopilot):
+    with closing(autopilot), (car.ticking or _ticking_in_real_time)(autopilot):
         yield autopilot
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from vehiclelogger.driving.attention_feed import AttentionFeed
-from vehiclelogger.driving.autopilot import Autopilot, Manoeuvre
+from vehiclelogger.driving.autopilot import Autopilot
 from vehiclelogger.driving.bundle import Bundle
 from vehiclelogger.driving.control_log import control_messages
 from vehiclelogger.driving.engaging import running_autopilot, why_not
@@ -16,6 +16,7 @@ from vehiclelogger.driving.safety import TICK_NS, Pedals, Wish
 from vehiclelogger.driving.seat import Occupant, Prediction, Seat
 from vehiclelogger.driving.store import Lineup, StoredModel
 from vehiclelogger.driving.tally import Tally
+from vehiclelogger.driving.tuning import Trial
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.recording.car import Car
 from vehiclelogger.recording.monitor import AUTO_STEERING, Monitor
@@ -82,11 +83,11 @@ class Onboard:
         with self._logging:
             self._write = None
 
-    def arm(self, manoeuvre: Manoeuvre | None = None) -> None:
+    def arm(self, trial: Trial | None = None) -> None:
         """Let the model steer, or a test, or say why not."""
-        if self.autopilot is None or (self.veto and manoeuvre is None):
+        if self.autopilot is None or (self.veto and trial is None):
             raise FleetloopError(self.veto)
-        request = self.autopilot.arm(manoeuvre)
+        request = self.autopilot.arm(trial)
         try:
             objection = request.result(_ARMING_S)
         except TimeoutError:

@@ -13,10 +13,15 @@ from vehiclelogger.units import NS_PER_MS, NS_PER_S
 TICK_NS = 10 * NS_PER_MS
 SILENCE_NS = 90 * NS_PER_MS
 """With one tick more, this is the 100 ms within which it lets go."""
-PREDICTION_LIFE_NS = 50 * NS_PER_MS + SILENCE_NS
-"""From the arrival of the frame that the model saw: the next frame comes, and its answer may take that silence."""
+BUS_SILENCE_NS = 70 * NS_PER_MS
+"""Shorter, because a frame counts as heard at the tick that reads it."""
+PREDICTION_LIFE_NS = 120 * NS_PER_MS
+"""From the arrival of the frame that the model saw. The next came 33 to 50 ms later, and is still unanswered."""
 OVERSHOOT_RAD = 0.1
 """How far a wheel that is asked for the limit may swing past it."""
+TEST_IS_OVER = "the test is over"
+
+Switch = Literal["arm", "disarm", "end test"] | None
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class Wish(NamedTuple):
 
 class Inputs(NamedTuple):
     now_ns: int
-    switch: Literal["arm", "disarm"] | None
+    switch: Switch
     sensed: Sensed
     camera_ns: int
     """When the newest frame arrived."""
@@ -105,8 +110,9 @@ def _objection(state: State, inputs: Inputs, limits: Limits) -> str:
     conditions = (
         (not sensed.override, f"the driver works the {sensed.override}"),
         (inputs.switch != "disarm", "it was disarmed"),
+        (inputs.switch != "end test", TEST_IS_OVER),
         (0 <= now_ns - state.time_ns <= SILENCE_NS, "the logger stalled"),
-        (0 <= now_ns - sensed.heard_ns <= SILENCE_NS, "the bus is silent"),
+        (0 <= now_ns - sensed.heard_ns <= BUS_SILENCE_NS, "the bus is silent"),
         (0 <= now_ns - inputs.camera_ns <= SILENCE_NS, "the camera is stale"),
         (0 <= now_ns - wish.time_ns <= PREDICTION_LIFE_NS, "the prediction is late"),
         (abs(sensed.speed_mps) <= limits.speed_mps, "the car is too fast"),

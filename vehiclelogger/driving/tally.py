@@ -20,6 +20,8 @@ class _Spans:
         self.seconds = self.metres = self._squares = 0.0
 
     def add(self, seconds: float, speed_mps: float, error: float = 0.0) -> None:
+        if not math.isfinite(speed_mps + error):  # The manifest would refuse it, and with it the sealed file.
+            return
         self.seconds += seconds
         self.metres += seconds * abs(speed_mps)
         self._squares += seconds * min(abs(error), _MOST) ** 2

@@ -27,9 +27,8 @@ class Trial:
     def seconds(self) -> float:
         return _REST_S + (_CYCLES + 0.5) * self.period_s
 
-    def angle_at(self, time_s: float) -> float | None:
-        if time_s >= self.seconds:
-            return None
+    def angle_at(self, time_s: float) -> float:
+        """From where the wheel was at the start."""
         cycles = (time_s - _REST_S) / self.period_s
         if not 0 <= cycles < _CYCLES:
             return 0.0

@@ -37,7 +37,7 @@ class Wires:
         for name in actuation.buses(profile):
             try:
                 self._buses[name] = _open(profile.can[name])
-            except (can.CanError, OSError) as error:
+            except Exception as error:  # Device libraries raise what they like.
                 self.close()
                 raise FleetloopError(f"can.{name} cannot be opened for actuation ({error}). Check its link.") from error
 

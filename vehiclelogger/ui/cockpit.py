@@ -71,7 +71,7 @@ class Cockpit:
 
     def arm(self, key: str, trial: Trial | None) -> None:
         self.key.require(key)
-        self._onboard().arm(trial.angle_at if trial else None)
+        self._onboard().arm(trial)
 
     def disarm(self) -> None:
         """Anybody may, at any time."""

@@ -58,6 +58,7 @@ function showArming({ version, arming }) {
   byId("unlocking").hidden = !mayArm || arming.is_unlocked;
   setText(byId("arm"), `Arm model ${version}`);
   const notes = [arming?.let_go_because && `It let go: ${arming.let_go_because}.`, arming?.veto || (arming?.objection && `Not ready: ${arming.objection}.`)];
+  if (!byId("arm").hidden && !arming.objection) notes.push("For closed courses only. Turn the wheel or brake to take over.");
   setText(byId("arming-note"), isEngaged ? "" : notes.filter(Boolean).join(" "));
 }
 
