@@ -8,8 +8,15 @@ from pipelines.params import Params
 from pipelines.prepare import prepare
 from pipelines.recipes import load_recipe
 from pipelines.training import loop
-from tests.support.captures import FPS, cut_clips
+from tests.support.bundles import make_bundle
+from tests.support.captures import FPS, cut_clips, give_rules
+from tests.support.car import Logger
 from tests.support.datasets import TINY, quiet
+from vehiclelogger.capture.cutter import Cutter
+from vehiclelogger.driving.store import Lineup, ModelStore
+from vehiclelogger.recording.spool import Spool
+from vehiclelogger.runs.messages import TAKEOVER
+from vehiclelogger.units import NS_PER_S
 
 
 def prepared(*runs, overrides=()):
@@ -41,3 +48,23 @@ def test_a_clip_beside_its_source_teaches_nothing_twice_and_is_drawn_more_often(
     seconds = np.concatenate([clips.labels.ravel() for clips in drawn]) * 1000
     inside, before = (((start <= seconds) & (seconds < start + 3)).sum() for start in (11.5, 3.5))
     assert 2.6 < inside / before < 3.4
+
+
+def test_a_model_that_drives_badly_sends_home_its_safety_drivers_corrections(tmp_path):
+    car = Logger(tmp_path)
+    store = ModelStore(car.home)
+    model = store.slot(1, "ab", may_drive=True)
+    make_bundle(model.path, size=(320, 160), gain=0)
+    store.switch_to(Lineup(current=model))
+    give_rules(car.home, {"trigger": "takeover", "apart_s": 60})
+    car("simulate", "--fast", "--drive", "--seed", 1, "--minutes", 0.4)
+    Cutter(car.home, spool := Spool(car.home.spool), spool.make_room).cut()
+    (clip,) = (run.reader() for run in spool.runs() if run.header.manifest.capture)
+
+    samples = prepared(clip, overrides=["prepare.rate_hz=10"])[0].train
+    taught_ns = np.concatenate([file.time_ns for file in samples.files])[samples.labelled]
+    takeover_ns = next(event.time_ns for event in clip.events() if event.kind == TAKEOVER)
+    assert (
+        clip.header.start_ns < takeover_ns - 2 * NS_PER_S < takeover_ns <= taught_ns[0] < takeover_ns + 0.3 * NS_PER_S
+    )
+    assert np.abs(samples.labels[samples.labelled]).max() > 0.1

@@ -37,11 +37,14 @@ class Uploader:
         """By the run or the file that has been set aside for the rest of the pass."""
 
     def has_work(self) -> bool:
-        runs = self._spool.runs()
-        return any(run.files("verifying") for run in runs) or self._has_unsent(runs)
+        # In the order of the work, so that what the worker moves on meanwhile is found at its next stage.
+        return self.has_unsent() or any(run.files("verifying") for run in self._spool.runs())
 
     def has_unsent(self) -> bool:
-        return self._has_unsent(self._spool.runs())
+        if self._cutter.has_work():
+            return True
+        runs = self._spool.runs()
+        return any(run.is_unheard for run in runs) or bool(self._sendable(runs))
 
     def run_pass(self, client: PlatformClient) -> None:
         """Send each file that may go, most urgent first. A refused run, or an unreadable file, holds up no other."""
@@ -91,9 +94,6 @@ class Uploader:
     def _part_sent(self) -> None:
         self.made_progress = True
         self._on_part()
-
-    def _has_unsent(self, runs: list[SpooledRun]) -> bool:
-        return any(run.is_unheard for run in runs) or bool(self._sendable(runs)) or self._cutter.has_work()
 
     def _send(self, run: SpooledRun, file: SealedFile, client: PlatformClient, transfer: Transfer) -> None:
         run_id, path = run.header.manifest.id, run.folder / file.path
