@@ -1,0 +1,1 @@
+from tests.support.drives import ingested  # noqa: F401 - a fixture
