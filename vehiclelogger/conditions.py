@@ -6,7 +6,7 @@ refused: a guess would give a wrong result that looks right.
 
 import difflib
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
@@ -16,10 +16,12 @@ from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 from numpy.typing import NDArray
 
 from vehiclelogger.errors import FleetloopError
+from vehiclelogger.runs.messages import CONTROL_PREFIX
 from vehiclelogger.units import FACTORS, NORMALISED, canonical_unit
 
 MAX_CHARACTERS = 1000
 MAX_NESTING = 20
+_LARGEST = 1e30
 
 Values = NDArray[np.floating]
 Mask = NDArray[np.bool_]
@@ -47,6 +49,7 @@ NAME: /(?!(and|or)\b(?![.\/-]))[^\W\d][\w-]*([.\/][\w-]+)*/i | /["“„][^"“�
 
 _SIGNS = {"≤": "<=", "=<": "<=", "≥": ">=", "=>": ">=", "=": "==", "≠": "!=", "<>": "!="}
 _ANGLE = {unit: factor for unit, factor in FACTORS["steering"].items() if unit != NORMALISED}
+_CONTROLLERS_ANGLES = (f"{CONTROL_PREFIX}target", f"{CONTROL_PREFIX}actual")
 
 UNITS: dict[str, dict[str, float]] = {
     "speed": FACTORS["speed"],
@@ -61,7 +64,7 @@ UNITS: dict[str, dict[str, float]] = {
 
 def units_of(name: str) -> dict[str, float]:
     """`shadow/steering` has the units of `steering`."""
-    return UNITS.get(name.rpartition("/")[2], {})
+    return _ANGLE if name in _CONTROLLERS_ANGLES else UNITS.get(name.rpartition("/")[2], {})
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,8 @@ class Condition:
     text: str
     signals: tuple[str, ...]
     """The names that it reads, in the order of their first use."""
+    typed_units: Mapping[str, str] = field(compare=False)
+    """For the signals that were given one, as `UNITS` spells it."""
     _root: _Node = field(repr=False)
 
     def holds(self, values: Mapping[str, Values]) -> Mask:
@@ -142,6 +147,15 @@ class Condition:
     def holds_within(self, ranges: Mapping[str, Range]) -> Mask:
         """For each step of time, whether each comparison had the outcome that it needs at some instant of the step."""
         return self._root.outcomes(ranges)[0]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The names that may be used, and what has been met so far."""
+
+    names: Collection[str] | None
+    signals: list[str] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
 
 
 def parse(text: str, names: Collection[str] | None = None) -> Condition:
@@ -155,15 +169,9 @@ def parse(text: str, names: Collection[str] | None = None) -> Condition:
         tree = _parser().parse(text)
     except UnexpectedInput as error:
         raise FleetloopError(_misreading(text, error)) from None
-    used: dict[str, None] = {}
-
-    def resolve(typed: str) -> str:
-        name = _resolve(typed, names)
-        used[name] = None
-        return name
-
-    root = _node(tree, resolve)
-    return Condition(text, tuple(used), root)
+    reading = _Reading(names)
+    root = _node(tree, reading)
+    return Condition(text, tuple(dict.fromkeys(reading.signals)), reading.units, root)
 
 
 @cache
@@ -198,31 +206,33 @@ def _suggestion(name: str, folded: Mapping[str, str]) -> str:
     return f"Did you mean {folded[close[0]]}?" if close else ""
 
 
-def _node(tree: Tree[Token], resolve: Callable[[str], str], depth: int = 0) -> _Node:
+def _node(tree: Tree[Token], reading: _Reading, depth: int = 0) -> _Node:
     if depth > MAX_NESTING:
         raise FleetloopError(f"A condition nests at most {MAX_NESTING} deep. Simplify it.")
     branches = [child for child in tree.children if isinstance(child, Tree)]
     match tree.data:
         case "either":
-            return _Not(_All(tuple(_Not(_node(branch, resolve, depth + 1)) for branch in branches)))
+            return _Not(_All(tuple(_Not(_node(branch, reading, depth + 1)) for branch in branches)))
         case "both":
-            return _All(tuple(_node(branch, resolve, depth + 1) for branch in branches))
+            return _All(tuple(_node(branch, reading, depth + 1) for branch in branches))
         case "negation":
-            return _Not(_node(branches[0], resolve, depth + 1))
+            return _Not(_node(branches[0], reading, depth + 1))
         case "present":
-            return _compare(_term(branches[0], resolve), "!=", _Number("0", ""))
-    terms = [_term(branch, resolve) for branch in branches]
+            return _compare(_term(branches[0], reading), "!=", _Number("0", ""))
+    terms = [_term(branch, reading) for branch in branches]
     # In `30 < speed < 50 km/h` the one unit serves both numbers.
     unit = next((term.unit for term in terms if isinstance(term, _Number) and term.unit), "")
     terms = [_Number(term.text, term.unit or unit) if isinstance(term, _Number) else term for term in terms]
+    reading.units.update({term.name: unit for term in terms if unit and isinstance(term, _Signal)})
     signs = [_SIGNS.get(str(sign), str(sign)) for sign in tree.children[1::2]]
     return _All(tuple(_compare(a, sign, b) for (a, b), sign in zip(pairwise(terms), signs, strict=True)))
 
 
-def _term(tree: Tree[Token], resolve: Callable[[str], str]) -> _Signal | _Number:
+def _term(tree: Tree[Token], reading: _Reading) -> _Signal | _Number:
     if tree.data == "number":
-        return _Number(str(tree.children[0]), str(tree.children[1] or ""))
-    return _Signal(resolve(str(tree.children[0])), absolute=tree.data == "absolute")
+        return _Number(str(tree.children[0]), canonical_unit("".join(str(tree.children[1] or "").split())))
+    reading.signals.append(_resolve(str(tree.children[0]), reading.names))
+    return _Signal(reading.signals[-1], absolute=tree.data == "absolute")
 
 
 def _compare(first: _Signal | _Number, sign: str, second: _Signal | _Number) -> _Node:
@@ -241,15 +251,17 @@ def _in_si(number: _Number, name: str) -> float:
     if re.fullmatch(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}", number.text):
         readings = " or ".join(number.text.replace(",", mark) for mark in ("", "."))
         raise FleetloopError(f"{number.text} can be read in two ways. Write {readings}.")
-    value, units = float(number.text.replace(",", ".")), units_of(name)
-    unit = canonical_unit("".join(number.unit.split()))
+    unit, units = number.unit, units_of(name)
+    value = float(number.text.replace(",", "."))
     choices = " or ".join(f"{number.text} {known}".removesuffix(" 1") for known in units)
+    if abs(value) > _LARGEST:
+        raise FleetloopError(f"A number in a condition is at most {_LARGEST:g}. Write a smaller one.")
     if unit in units:
         return value * units[unit]
     if unit and units:
-        raise FleetloopError(f"{number.unit} is not a unit of {name}. Write {choices}.")
+        raise FleetloopError(f"{unit} is not a unit of {name}. Write {choices}.")
     if unit:
-        cure = _suggestion(name, {known: known for known in UNITS}) or f"Leave out {number.unit}."
+        cure = _suggestion(name, {known: known for known in UNITS}) or f"Leave out {unit}."
         raise FleetloopError(f"{name} has no known unit, and is compared as it was recorded. {cure}")
     if "%" in units and abs(value) > 1:
         raise FleetloopError(f"{name} runs from 0 to 1. For a percentage, write {number.text} %.")
