@@ -4,7 +4,19 @@ from fleet.api import API_PREFIX, api, car_api
 from fleet.reference import reference
 from vehiclelogger.sync import protocol
 
-_APPS = ("overview", "accounts", "vehicles", "runs", "search", "review", "captures", "training", "rollouts", "lineage")
+_APPS = (
+    "overview",
+    "accounts",
+    "vehicles",
+    "runs",
+    "quality",
+    "search",
+    "review",
+    "captures",
+    "training",
+    "rollouts",
+    "lineage",
+)
 
 urlpatterns = [
     path(protocol.API_PREFIX, car_api.urls),

@@ -9,13 +9,15 @@ from fleet.quality.findings import Finding
 from fleet.quality.timeline import Timeline
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.messages import CAMERA_PREFIX
-from vehiclelogger.units import NS_PER_MS, NS_PER_S
+from vehiclelogger.units import NORMALISED, NS_PER_MS, NS_PER_S
 
 _WORST_JITTER_NS = 20 * NS_PER_MS
 _SHORTEST_FRAME_S = 0.004
 _NOTEWORTHY_DELAY_S = 0.05
 # A car turns up to this long after its wheel does, which looks just like a late camera.
 _CARS_OWN_LAG_S = 0.15
+# Normalised steering is what a servo was told, and the wheels follow later still.
+_SERVO_LAG_S = 0.15
 _BAD_DELAY_S = 0.5
 
 
@@ -48,7 +50,8 @@ def delay_findings(delay: Delay | None, header: RunHeader) -> Iterator[Finding]:
         return
     size, side = f"about {round(abs(delay.seconds) * 1000, -1):.0f} ms", "after" if delay.seconds > 0 else "before"
     text = f"The {header.manifest.forward_camera} camera sees turns {size} {side} the steering does."
-    if delay.seconds > 0 and least_s < _CARS_OWN_LAG_S:
+    own_lag_s = _CARS_OWN_LAG_S + _SERVO_LAG_S * (header.manifest.vehicle.steering_unit == NORMALISED)
+    if delay.seconds > 0 and least_s < own_lag_s:
         yield Finding("delay", "note", f"{text} The car's own response may account for that.")
     else:
         cure = "Check the camera's latency_ms in the profile, or calibrate it."

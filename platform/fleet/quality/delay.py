@@ -35,7 +35,7 @@ _SAMPLE_NS = 50 * NS_PER_MS
 _MOST_SAMPLES = 3000
 # A wrong lens scales the turning, and leaves its timing alone.
 _FOCAL_WIDTHS = 0.75
-_FLOWING_RADPS = 0.04
+_FLOWING_RADPS, _SIDE_RAD, _FEWEST_A_SIDE = 0.05, 0.2, 5
 _SLOWEST_MPS = 2.0
 _FEWEST_STEPS = 20
 _LEAST_EXPLAINED = 0.5
@@ -85,10 +85,9 @@ def follow_scenery(frames: Stream, glances: Sequence[Glance]) -> list[Step]:
 
 
 def flowing(steps: Sequence[Step]) -> list[Span]:
-    """Where most of the picture moves, each up to the next glance. It stands in for a speed that was not recorded."""
+    """Where the scenery passes, each up to the next glance. It stands in for a speed that was not recorded."""
     starts_s = np.array([step.start_ns for step in steps]) / NS_PER_S
-    rates = [np.median(np.linalg.norm(step.after - step.before, axis=1)) / _lasted_s(step) for step in steps]
-    return where(np.array(rates) > _FLOWING_RADPS, starts_s, starts_s + 1)
+    return where(np.array(list(map(_passes_on_both_sides, steps)), bool), starts_s, starts_s + 1)
 
 
 def turns_of(frames: Stream, steps: list[Step]) -> Turns | None:
@@ -150,6 +149,13 @@ def pooled(lags: Sequence[Lag], header: RunHeader) -> Delay | None:
     mean_s = float(np.average(delays_s, weights=weights))
     scatter = weights @ (delays_s - mean_s) ** 2 / max(len(lags) - 1, 1)
     return Delay(mean_s, math.sqrt(max(scatter, 1) / weights.sum()))
+
+
+def _passes_on_both_sides(step: Step) -> bool:
+    """Traffic that passes a car which stands is on one side at a time."""
+    is_fast = np.linalg.norm(step.after - step.before, axis=1) > _FLOWING_RADPS * _lasted_s(step)
+    left = step.before[is_fast, 1]
+    return bool(min(np.sum(left > _SIDE_RAD), np.sum(left < -_SIDE_RAD)) >= _FEWEST_A_SIDE)
 
 
 def _lasted_s(step: Step) -> float:

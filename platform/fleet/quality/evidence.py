@@ -19,7 +19,8 @@ class Seen(StrEnum):
     MOVING = "moving"
     RESTING = "resting"
     HELD = "held"  # The value is the signal's.
-    IMPOSSIBLE = "impossible"
+    LEAP = "leap"  # The speed is about to change faster than a car's can.
+    BELIED = "belied"  # GPS gives another speed.
     JUMP = "jump"  # The value is in metres.
     PRIVACY = "privacy"  # The edge of a privacy zone.
 

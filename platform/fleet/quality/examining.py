@@ -18,7 +18,8 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Examined:
     evidence: Evidence
-    motion: delay.Turns | delay.Steering | None = None
+    steering: delay.Steering | None = None
+    turns: delay.Turns | None = None
 
 
 NOT_EXAMINED = Examined(Evidence(failed=["every check"]))
@@ -66,4 +67,4 @@ def _video(contents: Contents, frames: Stream) -> Examined:
             found.append((Seen.FLOWING, delay.flowing(steps)))
             turns = delay.turns_of(frames, steps)
     stream = f"{CAMERA_PREFIX}{contents.file.camera}"
-    return Examined(Evidence(observations=observations(stream, frames.anchor, found), failed=failed), turns)
+    return Examined(Evidence(observations=observations(stream, frames.anchor, found), failed=failed), turns=turns)

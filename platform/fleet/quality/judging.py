@@ -10,7 +10,7 @@ from django.utils.text import get_text_list
 
 from fleet.quality.evidence import Seen
 from fleet.quality.findings import Finding, Severity
-from fleet.quality.signal_checks import GAP_S
+from fleet.quality.signal_checks import GAP_S, SHORTEST_HOLD_S
 from fleet.quality.spans import Span, clusters, joined, shared_s, within, without
 from fleet.quality.timeline import Timeline
 from fleet.quality.video_checks import SHORTEST_FREEZE_S
@@ -39,7 +39,8 @@ class _Stuck:
 
 _STUCK = (
     _Stuck("steering", -math.inf, math.inf, Seen.MOVING, 20),
-    _Stuck("speed", -math.inf, math.inf, Seen.IMPOSSIBLE, 0),
+    _Stuck("speed", -math.inf, math.inf, Seen.BELIED, 3),
+    _Stuck("speed", -math.inf, math.inf, Seen.LEAP, 0),
     # A pedal that is not pressed often reads a little above 0, and one that is floored reads 1.
     _Stuck("throttle", 0.3, 0.99, Seen.MOVING, 60),
     _Stuck("throttle", 0.3, math.inf, Seen.RESTING, 20),
@@ -48,9 +49,9 @@ _STUCK = (
 _WHILE = {
     Seen.MOVING: "while the car moves",
     Seen.RESTING: "while the car stands",
-    Seen.IMPOSSIBLE: "which GPS or the next reading contradicts",
+    Seen.BELIED: "while GPS says otherwise",
+    Seen.LEAP: "and then leaps to another",
 }
-_SHORTEST_STUCK_S = 5.0
 
 
 def judge(timeline: Timeline, problems: Mapping[str, str]) -> list[Finding]:
@@ -171,11 +172,8 @@ def _pictures(timeline: Timeline, camera: str) -> Iterator[Finding]:
 
 
 def _stuck(timeline: Timeline) -> Iterator[Finding]:
-    witnesses = {
-        Seen.MOVING: timeline.moving,
-        Seen.RESTING: timeline.resting,
-        Seen.IMPOSSIBLE: joined(timeline.of(Seen.IMPOSSIBLE, "speed")),
-    }
+    witnesses = {seen: joined(timeline.of(seen, "speed")) for seen in _WHILE} | {Seen.MOVING: timeline.moving}
+    told: set[tuple[str, Span]] = set()
     # A gamepad or a keyboard rests at exactly 0, and model cars are often driven at a set throttle.
     is_remote = timeline.header.manifest.vehicle.steering_unit == NORMALISED
     for rule in _STUCK:
@@ -183,7 +181,9 @@ def _stuck(timeline: Timeline) -> Iterator[Finding]:
             if not rule.least <= value <= rule.most or (is_remote and (value == 0 or rule.signal == "throttle")):
                 continue
             for span in joined(holds):
-                if span.length_s >= _SHORTEST_STUCK_S and shared_s(span, witnesses[rule.witness]) > rule.seconds:
+                is_stuck = span.length_s >= SHORTEST_HOLD_S and shared_s(span, witnesses[rule.witness]) > rule.seconds
+                if is_stuck and (rule.signal, span) not in told:
+                    told.add((rule.signal, span))
                     text = f"The {rule.signal} signal is stuck at one value {_for(span)}, {_WHILE[rule.witness]}."
                     yield _at(span, "stuck", "bad" if rule.signal == "steering" else "warning", text)
 

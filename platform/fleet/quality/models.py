@@ -10,8 +10,9 @@ class Examination(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="+")
     segment = models.PositiveIntegerField()
     evidence = models.JSONField(help_text="A `fleet.quality.evidence.Evidence`.")
-    motion = models.JSONField(null=True, help_text="The steering, or the turning that a camera saw.")
-    lag = models.JSONField(null=True, help_text="Of that turning behind the steering, if this minute shows it.")
+    steering = models.JSONField(null=True, help_text="Of a file of signals: see `fleet.quality.delay`.")
+    turns = models.JSONField(null=True, help_text="What the forward camera saw of the car's turning.")
+    lag = models.JSONField(null=True, help_text="Of those turns behind the steering, if this minute shows it.")
 
     def __str__(self) -> str:
         return f"Examination of {self.file}"

@@ -41,11 +41,12 @@ def save_examination(*, file: RunFile, examined: Examined, header: RunHeader) ->
             "run_id": file.run_id,
             "segment": segment,
             "evidence": examined.evidence.model_dump(mode="json"),
-            "motion": examined.motion and examined.motion.model_dump(mode="json"),
+            "steering": examined.steering and examined.steering.model_dump(mode="json"),
+            "turns": examined.turns and examined.turns.model_dump(mode="json"),
             "lag": None,
         },
     )
-    if examined.motion:
+    if examined.steering or examined.turns:
         _measure_lags(Examination.objects.filter(run_id=file.run_id, segment=segment), header.timing)
 
 
@@ -77,7 +78,7 @@ def assess_run(*, run: Run) -> None:
     run.latitude_deg, run.longitude_deg = next(places, (None, None))
     run.save(update_fields=["quality", "finding_count", "distance_m", "latitude_deg", "longitude_deg"])
     if not was_clean and _awaits_the_rule(run) and accepts_clean_runs():
-        review_runs(runs=[run], accept=True, by=None)
+        review_runs(runs=[run], accept=True, by=None, reason="By the rule that accepts clean runs.")
 
 
 @transaction.atomic
@@ -96,19 +97,18 @@ def _awaits_the_rule(run: Run) -> bool:
 
 
 def _measure_lags(minute: QuerySet[Examination], timing: Timing) -> None:
-    motions = {pk: motion for pk, motion in minute.values_list("pk", "motion") if motion}
+    rows = minute.values_list("pk", "steering", "turns")
     # A minute that was interrupted has several parts, of which the longest tells most.
-    steerings = (delay.Steering.model_validate(motion) for motion in motions.values() if "angles" in motion)
-    if (steering := max(steerings, key=lambda each: len(each.angles), default=None)) is None:
+    steerings = (delay.Steering.model_validate(steering) for _, steering, _ in rows if steering)
+    if (longest := max(steerings, key=lambda each: len(each.angles), default=None)) is None:
         return
-    for pk, motion in motions.items():
-        if "yaw_radps" in motion:
-            try:
-                lag = delay.lag_of(delay.Turns.model_validate(motion), steering, timing)
-            except Exception:
-                logger.exception("The camera's delay could not be measured in file %d", pk)
-            else:
-                minute.filter(pk=pk).update(lag=lag and lag.model_dump(mode="json"))
+    for pk, _, turns in rows:
+        try:
+            lag = delay.lag_of(delay.Turns.model_validate(turns), longest, timing) if turns else None
+        except Exception:
+            logger.exception("The camera's delay could not be measured in file %d", pk)
+        else:
+            minute.filter(pk=pk).update(lag=lag and lag.model_dump(mode="json"))
 
 
 def _shown(findings: list[Finding]) -> list[Finding]:

@@ -13,8 +13,8 @@ from vehiclelogger.runs.reader import Series
 from vehiclelogger.units import DRIVING_SIGNALS, NS_PER_S
 
 GAP_S = 1.0
+SHORTEST_HOLD_S = 5.0
 _MOVING_MPS, _RESTING_MPS = 3.0, 0.3
-_SHORTEST_HOLD_S = 5.0
 _SPEED_TOLERANCE_MPS = 3.0
 _HARDEST_MPS2 = 15.0
 _GPS_SCATTER_M = 20.0
@@ -37,7 +37,9 @@ def check_signals(contents: Contents) -> list[Observation]:
     if speed := contents.speed:
         size_mps = np.abs(speed.values)
         states = [(Seen.MOVING, size_mps > _MOVING_MPS), (Seen.RESTING, size_mps < _RESTING_MPS)]
-        states.append((Seen.IMPOSSIBLE, _is_impossible(speed, contents.gps_speed)))
+        states.append((Seen.LEAP, _leaps(speed)))
+        if by_gps := contents.gps_speed:
+            states.append((Seen.BELIED, _is_belied(speed, by_gps)))
         starts_s, ends_s = speed.offsets_s, speed.offsets_s + speed.lasted_s
         found += observations("speed", speed.anchor, [(seen, where(is_so, starts_s, ends_s)) for seen, is_so in states])
     for event in contents.events:
@@ -74,20 +76,20 @@ def _held(stream: Stream) -> list[Span]:
     breaks = np.flatnonzero((np.diff(values) != 0) | (np.diff(stream.time_ns) > LONGEST_PAUSE_NS))
     firsts, lasts = np.append(0, breaks + 1), np.append(breaks, len(values) - 1)
     ends_s = (offsets_s + stream.lasted_s)[lasts]
-    kept = ends_s - offsets_s[firsts] >= _SHORTEST_HOLD_S
+    kept = ends_s - offsets_s[firsts] >= SHORTEST_HOLD_S
     kept[[0, -1]] = True
     return list(map(Span, offsets_s[firsts][kept].tolist(), ends_s[kept].tolist(), values[firsts][kept].tolist()))
 
 
-def _is_impossible(speed: Stream, by_gps: Stream | None) -> NDArray[np.bool_]:
-    """Where the speed is about to change faster than a car's can, or GPS says otherwise."""
-    size_mps = np.abs(speed.values)
+def _leaps(speed: Stream) -> NDArray[np.bool_]:
     reach_mps = _SPEED_TOLERANCE_MPS + _HARDEST_MPS2 * np.diff(speed.offsets_s)
-    leaps = np.append(np.abs(np.diff(size_mps)) > reach_mps, False)
-    if by_gps is None:
-        return leaps
+    return np.append(np.abs(np.diff(speed.values)) > reach_mps, False)
+
+
+def _is_belied(speed: Stream, by_gps: Stream) -> NDArray[np.bool_]:
+    size_mps = np.abs(speed.values)
     witness_mps = values_at(Series(by_gps.time_ns, by_gps.values), speed.time_ns, LONGEST_PAUSE_NS)
-    return np.asarray(leaps | (np.abs(size_mps - witness_mps) > _SPEED_TOLERANCE_MPS + 0.1 * size_mps))
+    return np.asarray(np.abs(size_mps - witness_mps) > _SPEED_TOLERANCE_MPS + 0.1 * size_mps)
 
 
 def _jumps_m(gps: Stream) -> Floats:

@@ -21,13 +21,15 @@ class Timeline:
         observed = [observation for each in evidence.values() for observation in each.observations]
         times_ns = run_times_ns([observation.anchor for observation in observed], header.timing).tolist()
         for observation, time_ns in zip(observed, times_ns, strict=True):
-            camera = observation.stream.removeprefix(CAMERA_PREFIX) if CAMERA_PREFIX in observation.stream else None
+            camera = (
+                observation.stream.removeprefix(CAMERA_PREFIX) if observation.stream.startswith(CAMERA_PREFIX) else None
+            )
             at_s = (time_ns - (header.calibration.delay_ns(camera) if header.calibration else 0)) / NS_PER_S
             placed = (Span(at_s + start_s, at_s + end_s, value) for start_s, end_s, value in observation.spans)
             self._spans[observation.seen, observation.stream] += placed
 
         self.cameras = sorted(
-            stream for seen, stream in self._spans if seen == Seen.RECORDED and CAMERA_PREFIX in stream
+            stream for seen, stream in self._spans if seen == Seen.RECORDED and stream.startswith(CAMERA_PREFIX)
         )
         self.resting = joined(self.of(Seen.RESTING, "speed"))
         flowing = joined(span for camera in self.cameras for span in self.of(Seen.FLOWING, camera))

@@ -17,7 +17,7 @@ from django.utils import timezone
 from fleet.runs import objects
 from fleet.runs.declaring import settle_run
 from fleet.runs.deriving import Derived, derive
-from fleet.runs.inspecting import Inspected, inspect, keep
+from fleet.runs.inspecting import Inspected, inspect_file, save_inspection
 from fleet.runs.models import Run, RunFile
 
 LEASE = timedelta(seconds=30)
@@ -103,7 +103,7 @@ def _read(file: RunFile, local: Path) -> tuple[Derived, Inspected]:
     header = file.run.header
     # Decoding holds no lock of Python's, so the checks run while the store takes the video.
     with ThreadPoolExecutor(1) as pool:
-        inspecting = pool.submit(inspect, file, header, local) if file.attempts + 1 < MAX_ATTEMPTS else None
+        inspecting = pool.submit(inspect_file, file, header, local) if file.attempts + 1 < MAX_ATTEMPTS else None
         derived = derive(header, file.path, local)
         try:
             _store(file, derived)
@@ -126,5 +126,5 @@ def _conclude(file: RunFile, inspected: Inspected | None = None, **fields: objec
     run = Run.objects.select_for_update().filter(pk=file.run_id).first()
     if run and _same_upload(file).update(staging_key="", leased_until=None, attempts=0, **fields):
         if inspected:
-            keep(inspected, file, run.header)
+            save_inspection(inspected, file, run.header)
         settle_run(run_id=file.run_id)

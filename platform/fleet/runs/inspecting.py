@@ -22,7 +22,7 @@ class Inspected:
     entries: Entries | None = None
 
 
-def inspect(file: RunFile, header: RunHeader, local: Path) -> Inspected:
+def inspect_file(file: RunFile, header: RunHeader, local: Path) -> Inspected:
     """It makes no query, and so may run in any thread."""
     examined, entries = NOT_EXAMINED, None
     with _passing_over_failure(file):
@@ -32,7 +32,7 @@ def inspect(file: RunFile, header: RunHeader, local: Path) -> Inspected:
     return Inspected(examined, entries)
 
 
-def keep(inspected: Inspected, file: RunFile, header: RunHeader) -> None:
+def save_inspection(inspected: Inspected, file: RunFile, header: RunHeader) -> None:
     """Call with the run locked."""
     with _passing_over_failure(file):
         save_examination(file=file, examined=inspected.examined, header=header)

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from django.db import transaction
 
-from fleet.runs.contents import LONGEST_PAUSE_NS, Contents, Floats, Stream, run_times_ns
+from fleet.runs.contents import LONGEST_PAUSE_NS, Contents, Stream, run_times_ns
 from fleet.runs.models import Run, RunFile
 from fleet.runs.previews import Anchor
 from fleet.search import places, steps
@@ -15,15 +15,14 @@ from fleet.search.models import SignalName, Strip, Visit
 from fleet.texts import clean_name
 from vehiclelogger.conditions import UNITS, units_of
 from vehiclelogger.errors import FleetloopError
-from vehiclelogger.runs.align import values_at
+from vehiclelogger.runs.align import acceleration, values_at
 from vehiclelogger.runs.messages import SHADOW_PREFIX
 from vehiclelogger.runs.reader import Series
-from vehiclelogger.units import NORMALISED, NS_PER_MS, NS_PER_S
+from vehiclelogger.units import NORMALISED
 
 MAX_SIGNALS_PER_FILE = 200
 # A file holds a minute. One that claims to hold days must not fill the database.
 _MAX_STRIPS_PER_SIGNAL = 8
-_ACCELERATION_SPAN_NS = 500 * NS_PER_MS
 
 
 @dataclass(frozen=True)
@@ -117,19 +116,9 @@ def _searchable(contents: Contents) -> dict[str, Stream]:
     """The best known come first, and so are within the limit."""
     signals = {name: stream for name, stream in contents.signals.items() if units_of(name)}
     if speed := contents.speed:
-        signals |= {"speed": speed, "acceleration": speed.with_values(_acceleration(speed))}
+        change_mps2 = acceleration(Series(speed.time_ns, speed.values), LONGEST_PAUSE_NS)
+        signals |= {"speed": speed, "acceleration": speed.with_values(change_mps2)}
     if (model := signals.get(f"{SHADOW_PREFIX}steering")) and (driver := signals.get("steering")):
         driven = values_at(Series(driver.time_ns, driver.values), model.time_ns)
         signals["disagreement"] = model.with_values(np.abs(model.values - driven))
     return signals | dict(contents.signals)
-
-
-def _acceleration(speed: Stream) -> Floats:
-    """Over half a second, which the steps of a coarse speed signal do not swamp. Braking is negative in reverse too."""
-    first_ns, last_ns = speed.time_ns[[0, -1]]
-    if last_ns - first_ns < _ACCELERATION_SPAN_NS:
-        return np.full(len(speed.time_ns), np.nan)
-    before_ns = np.clip(speed.time_ns - _ACCELERATION_SPAN_NS // 2, first_ns, last_ns - _ACCELERATION_SPAN_NS)
-    series = Series(speed.time_ns, np.abs(speed.values))
-    before, after = (values_at(series, before_ns + span_ns, LONGEST_PAUSE_NS) for span_ns in (0, _ACCELERATION_SPAN_NS))
-    return (after - before) * NS_PER_S / _ACCELERATION_SPAN_NS

@@ -18,7 +18,7 @@ from vehiclelogger.runs.messages import SHADOW_PREFIX
 from vehiclelogger.units import NS_PER_S
 
 MAX_HOURS = 1000
-MAX_RUNS = 50_000
+MAX_RUNS = 20_000
 MAX_MOMENTS = 10_000
 MAX_SIGNALS = 10
 HARD_BRAKING = "acceleration < -0.35 g"
@@ -34,6 +34,10 @@ class Moment:
     end_s: float
     values: Mapping[str, tuple[float, float] | None]
     """The least and greatest value meanwhile of each signal in the condition, in SI units. None if it is unknown."""
+
+    @property
+    def length_s(self) -> float:
+        return self.end_s - self.start_s
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,9 @@ def find_moments(condition: Condition, runs: QuerySet[Run]) -> Found:
     """Clips are left out: each repeats part of another run."""
     if len(condition.signals) > MAX_SIGNALS:
         raise FleetloopError(f"A search reads at most {MAX_SIGNALS} signals. Leave some out.")
-    newest = runs.filter(capture_rule="").order_by("-created_at", "id").values_list("pk", "duration_ns")
-    candidates = list(newest[: MAX_RUNS + 1])
+    has_any = Exists(Strip.objects.filter(run=OuterRef("pk"), name__in=condition.signals))
+    newest = runs.filter(has_any, capture_rule="").order_by("-created_at", "id")
+    candidates = list(newest.values_list("pk", "duration_ns")[: MAX_RUNS + 1])
     begun_ns = np.cumsum([0, *(duration_ns for _, duration_ns in candidates)], dtype=np.float64)
     chosen = candidates[: min(MAX_RUNS, int(np.searchsorted(begun_ns, MAX_HOURS * 3600 * NS_PER_S)))]
     moments: list[Moment] = []

@@ -6,6 +6,7 @@ from fleet.runs.declaring import declare_run
 from fleet.runs.importing import import_folder
 from tests.support.drives import fixes, samples, write_run
 from tests.support.runs import ORIGIN_NS
+from vehiclelogger.importers import import_run
 from vehiclelogger.runs.manifest import Vehicle
 from vehiclelogger.runs.timing import ClockMap
 from vehiclelogger.units import NS_PER_MS, NS_PER_S
@@ -42,6 +43,16 @@ def test_pedals_that_are_not_pressed_and_a_steady_speed_are_not_stuck(ingested):
     run = ingested(*drive(speed=np.full(len(SECONDS), 25.0)), *pedals, fixes(SECONDS, 25 * SECONDS, 25.2))
 
     assert (run.quality, findings_of(run)) == ("clean", [])
+
+
+def test_a_real_cars_minute_is_clean_and_as_long_as_its_path(db, services, data, tmp_path):
+    import_run([data / "rav4/segment"], tmp_path / "run", profile=data / "rav4/profile.toml")
+    path_m = np.linalg.norm(np.diff(np.load(data / "rav4/segment/global_pose/frame_positions"), axis=0), axis=1).sum()
+
+    run = import_folder(folder=tmp_path / "run")
+
+    assert (run.quality, findings_of(run)) == ("clean", [])
+    assert run.distance_m == pytest.approx(path_m, rel=0.02)
 
 
 def test_stuck_steering_is_one_finding_across_segments(ingested):

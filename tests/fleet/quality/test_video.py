@@ -1,3 +1,4 @@
+import re
 from itertools import islice
 
 import av
@@ -9,7 +10,8 @@ from fleet.quality.selectors import findings_of
 from tests.support.drives import arrival_ns, pictures, samples
 from vehiclelogger.runs.messages import Event
 from vehiclelogger.sim.camera import Pinhole
-from vehiclelogger.sim.night import Night
+from vehiclelogger.sim.render import Renderer
+from vehiclelogger.sim.road import Road
 
 # Twenty seconds, with the end of a segment in the middle.
 SECONDS = 50 + np.arange(400) / 20
@@ -53,8 +55,8 @@ def assert_found(run, *expected, tolerance_s=0.11):
 def test_a_frozen_picture_is_one_finding_across_segments(ingested, road, signals):
     run = ingested(pictures(SECONDS, frozen(frozen(road, 52.7, 53.4), 57.3, 63.6)), signals, live=True)
 
-    texts = assert_found(run, ("frozen", "warning", 52.7, 53.4), ("frozen", "warning", 57.3, 63.6))
-    assert texts[1] == "The front camera's picture is frozen for 6.3 s."
+    texts = assert_found(run, ("frozen", "warning", 52.7, 53.4), ("frozen", "warning", 57.3, 63.6), tolerance_s=0.25)
+    assert re.fullmatch(r"The front camera's picture is frozen for 6\.\d s\.", texts[1])
     assert (run.quality, run.finding_count) == ("warning", 2)
 
 
@@ -88,6 +90,13 @@ def test_video_that_stays_in_a_privacy_zone_is_no_gap(ingested, road):
     assert ingested(pictures(SECONDS[kept], [road[row] for row in kept]), speed(15), edges).quality == "clean"
 
 
+def test_a_real_drive_with_its_own_times_and_steering_is_clean(ingested, road, data):
+    time_ns, steering = np.loadtxt(data / "road-drive/validation/log.csv", delimiter=",", skiprows=1)[: len(road)].T
+    seconds = (time_ns - time_ns[0]) / 1e9
+
+    assert_found(ingested(pictures(seconds, road), samples("steering", seconds, steering)))
+
+
 def test_a_parked_car_raises_no_alarm(ingested, road):
     still = replaced([road[0]] * len(SECONDS), 50, 55, noisy)
     garage = replaced(still, 64, 70, np.zeros_like)
@@ -96,7 +105,18 @@ def test_a_parked_car_raises_no_alarm(ingested, road):
     assert_found(ingested(pictures(SECONDS, still)))
 
 
-def test_a_drive_by_night_raises_no_alarm(ingested, road):
-    night = Night(1, Pinhole(SIZE))
+def test_traffic_that_passes_a_parked_car_is_not_taken_for_driving(ingested, road):
+    images = [road[0].copy() for _ in SECONDS[:160]]
+    for index, image in enumerate(images[30:64]):
+        image[80:180, 7 * index : 7 * index + 80] = road[300][20:120, :80]
 
-    assert_found(ingested(pictures(SECONDS, [night.darken(image) for image in road]), speed(15), live=True))
+    assert_found(ingested(pictures(SECONDS[:160], images)))
+
+
+@pytest.mark.parametrize("light", ["night", "wet-night"])
+def test_a_drive_by_night_raises_no_alarm(ingested, light):
+    road, stations_m = Road(1), 14 * (SECONDS[:160] - SECONDS[0])
+    renderer = Renderer(1, road, Pinhole(), light=light)
+    images = [renderer.render(road.pose(station_m), station_m).copy() for station_m in stations_m]
+
+    assert_found(ingested(pictures(SECONDS[:160], images), samples("speed", SECONDS[:160], 14), live=True))

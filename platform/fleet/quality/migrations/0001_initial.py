@@ -48,11 +48,12 @@ class Migration(migrations.Migration):
                 ),
                 ("segment", models.PositiveIntegerField()),
                 ("evidence", models.JSONField(help_text="A `fleet.quality.evidence.Evidence`.")),
-                ("motion", models.JSONField(help_text="The steering, or the turning that a camera saw.", null=True)),
+                ("steering", models.JSONField(help_text="Of a file of signals: see `fleet.quality.delay`.", null=True)),
+                ("turns", models.JSONField(help_text="What the forward camera saw of the car's turning.", null=True)),
                 (
                     "lag",
                     models.JSONField(
-                        help_text="Of that turning behind the steering, if this minute shows it.", null=True
+                        help_text="Of those turns behind the steering, if this minute shows it.", null=True
                     ),
                 ),
                 (
