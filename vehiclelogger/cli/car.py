@@ -1,7 +1,6 @@
 """The commands of an installed logger."""
 
 import json
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -51,7 +50,7 @@ def run(
 
         actuation = (home.actuation if home.actuation.exists() else ACTUATION_PATH) if drive else None
         simulated = partial(simulated_car, seed=seed, seconds=None, realtime=True, actuation=actuation)
-        run_service(lambda settings: replace(simulated(), profile=settings), PROFILE_PATH, home)
+        run_service(lambda settings: simulated(profile=settings), PROFILE_PATH, home)
     elif profile or home.profile.exists():
         path = profile or home.profile
         run_service(lambda settings: real_car(settings, history.current(home), home.actuation), path, home)

@@ -105,6 +105,7 @@ def simulated_car(
     scene: "Scene | None" = None,
     actuation: Path | None = None,
     arms_itself: bool = False,
+    profile: Profile | None = None,
 ) -> Car:
     """With `actuation` it can be armed, which its simulated safety driver does again and again if it `arms_itself`."""
     from vehiclelogger.sim.car import SimulatedCar
@@ -112,7 +113,7 @@ def simulated_car(
 
     # As at the gate, a model is not blamed for the wind.
     scene = scene or CountryRoad(seed, light=light, gusts=actuation is None)
-    source = SimulatedCar(seed=seed, seconds=seconds, realtime=realtime, clocks=clocks, scene=scene)
+    source = SimulatedCar(seed=seed, seconds=seconds, realtime=realtime, clocks=clocks, scene=scene, profile=profile)
     return Car(
         sources=[source],
         clock=source.clock,

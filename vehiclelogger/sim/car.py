@@ -12,6 +12,7 @@ import can
 
 from vehiclelogger.canbus.frames import CanFrames
 from vehiclelogger.errors import FleetloopError
+from vehiclelogger.profile import Profile
 from vehiclelogger.runs.calibration import Calibration
 from vehiclelogger.runs.messages import CAMERA_PREFIX, Message, Picture
 from vehiclelogger.runs.video import from_rgb
@@ -49,6 +50,7 @@ class SimulatedCar(SteppedSource):
         camera: Pinhole | None = None,
         clocks: SensorClocks | None = None,
         scene: Scene | None = None,
+        profile: Profile | None = None,
     ) -> None:
         super().__init__("simulator", realtime=realtime)
         if seconds is not None and not 0 < seconds < math.inf:
@@ -62,13 +64,13 @@ class SimulatedCar(SteppedSource):
         self.calibration = Calibration(measured_on=datetime.now(UTC).date(), cameras=cameras)
         # Virtual channels are shared by the whole process, and cars must not hear each other.
         section = simulated_profile().can[BUS].model_copy(update={"channel": f"simulated-{uuid4()}"})
-        self.profile = simulated_profile().model_copy(update={"can": {BUS: section}})
+        self.profile = profile or simulated_profile().model_copy(update={"can": {BUS: section}})
         self._end_ns = math.inf if seconds is None else round(seconds * NS_PER_S)
         self._chassis = Chassis()
         self._driven: tuple[Autopilot, SafetyDriver] | None = None
         self._receiver = Receiver(seed)
         assert self.profile.gnss is not None
-        self._can_source = CanSource(BUS, section, self.clock)
+        self._can_source = CanSource(BUS, self.profile.can[BUS], self.clock)
         self._gnss_source = GnssSource(self.profile.gnss, self.clock, connect=lambda: self._receiver)
         clocks = clocks or SensorClocks()
         by_name = {
