@@ -37,10 +37,11 @@ _MOST_SAMPLES = 3000
 _FOCAL_WIDTHS = 0.75
 _FLOWING_RADPS, _SIDE_RAD, _FEWEST_A_SIDE = 0.05, 0.2, 5
 _SLOWEST_MPS = 2.0
-_FEWEST_STEPS = 20
+_FEWEST_STEPS = 30
 _LEAST_EXPLAINED = 0.5
 _WORST_ERROR_S = 0.08
-_LEAST_ERROR_S = 0.005
+# On a real road the minutes differ by more than their fits' errors: camber and grip change from bend to bend.
+_ROAD_ERROR_S = 0.03
 
 
 class Turns(BaseModel, frozen=True):
@@ -134,7 +135,9 @@ def lag_of(turns: Turns, steering: Steering, timing: Timing) -> Lag | None:
     if not (fit.explained >= _LEAST_EXPLAINED and error_s <= _WORST_ERROR_S):
         return None
     seconds = rough_s + fit.delay_s - (camera_ns - steering_ns) / NS_PER_S
-    return Lag(camera=turns.anchor, steering=steering.anchor, seconds=seconds, error_s=max(error_s, _LEAST_ERROR_S))
+    return Lag(
+        camera=turns.anchor, steering=steering.anchor, seconds=seconds, error_s=math.hypot(error_s, _ROAD_ERROR_S)
+    )
 
 
 def pooled(lags: Sequence[Lag], header: RunHeader) -> Delay | None:

@@ -49,7 +49,7 @@ def told_ms(run):
         (300, "signals", "warning"),
         (-200, "camera-front", "warning"),
         (1100, "signals", "bad"),
-        (130, "signals", "clean"),
+        (160, "signals", "clean"),
     ],
 )
 def test_an_injected_delay_is_measured_whichever_file_comes_first(

@@ -1,11 +1,11 @@
 import re
-from itertools import islice
 
 import av
 import cv2
 import numpy as np
 import pytest
 
+from fleet.quality.models import Examination
 from fleet.quality.selectors import findings_of
 from tests.support.drives import arrival_ns, pictures, samples
 from vehiclelogger.runs.messages import Event
@@ -19,10 +19,15 @@ SIZE = 320, 240
 
 
 @pytest.fixture(scope="module")
-def road(data):
+def whole_road(data):
     with av.open(data / "road-drive/validation/front.mp4") as video:
-        frames = islice(video.decode(video=0), len(SECONDS))
+        frames = video.decode(video=0)
         return [frame.to_ndarray(width=SIZE[0], height=SIZE[1], format="rgb24") for frame in frames]
+
+
+@pytest.fixture
+def road(whole_road):
+    return whole_road[: len(SECONDS)]
 
 
 def speed(mps):
@@ -90,11 +95,12 @@ def test_video_that_stays_in_a_privacy_zone_is_no_gap(ingested, road):
     assert ingested(pictures(SECONDS[kept], [road[row] for row in kept]), speed(15), edges).quality == "clean"
 
 
-def test_a_real_drive_with_its_own_times_and_steering_is_clean(ingested, road, data):
-    time_ns, steering = np.loadtxt(data / "road-drive/validation/log.csv", delimiter=",", skiprows=1)[: len(road)].T
+def test_a_real_drive_with_its_own_times_and_steering_is_clean(ingested, whole_road, data):
+    time_ns, steering = np.loadtxt(data / "road-drive/validation/log.csv", delimiter=",", skiprows=1).T
     seconds = (time_ns - time_ns[0]) / 1e9
 
-    assert_found(ingested(pictures(seconds, road), samples("steering", seconds, steering)))
+    assert_found(ingested(pictures(seconds, whole_road), samples("steering", seconds, steering)))
+    assert any(Examination.objects.values_list("lag", flat=True))
 
 
 def test_a_parked_car_raises_no_alarm(ingested, road):
