@@ -1,7 +1,7 @@
 """The commands that record a run without a real car."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
@@ -14,6 +14,8 @@ from vehiclelogger.units import NS_PER_S
 
 if TYPE_CHECKING:
     from vehiclelogger.recording.car import Car
+    from vehiclelogger.sim.night import Light
+    from vehiclelogger.sim.town.looks import Conditions
 
 Fast = Annotated[bool, typer.Option("--fast", help="Go as fast as the computer can, not in real time.")]
 
@@ -24,20 +26,37 @@ def simulate(
     fast: Fast = False,
     driver: Driver = "",
     out: Annotated[Path | None, typer.Option(help="Write the run to this folder, and do not upload it.")] = None,
-    light: Annotated[Literal["day", "night", "wet-night"], typer.Option(help="The light and the weather.")] = "day",
+    light: Annotated[
+        Literal["day", "night", "wet-night", "rain"] | None,
+        typer.Option(help="The light and the weather. Only the road has wet-night, and only a town has rain."),
+    ] = None,
+    town: Annotated[bool, typer.Option("--town", help="Drive in a town, and not on the country road.")] = False,
+    side_cameras: Annotated[bool, typer.Option("--side-cameras", help="In a town, also film left and right.")] = False,
+    truth: Annotated[bool, typer.Option("--truth", help="Record the ground truth as extra streams.")] = False,
     drive: Annotated[
         bool, typer.Option("--drive", help="Let the model drive, with a simulated safety driver.")
     ] = False,
 ) -> None:
     """Record a drive of the simulated car, and upload it if enrolled."""
     from vehiclelogger.recording.car import simulated_car
+    from vehiclelogger.sim.scene import CountryRoad, Scene
     from vehiclelogger.sim.specification import ACTUATION_PATH
+    from vehiclelogger.sim.town import Town, three_cameras
 
     if out and out.exists() and any(out.iterdir()):
         raise FleetloopError(f"{out} is not empty. Choose a new folder.")
+    if town and (drive or light == "wet-night"):
+        raise FleetloopError("--drive and --light wet-night are for the country road. Leave them out, or --town.")
+    if not town and (side_cameras or light == "rain"):
+        raise FleetloopError("--side-cameras and --light rain are for a town. Leave them out, or add --town.")
+    scene: Scene
+    if town:
+        scene = Town(seed, three_cameras() if side_cameras else None, cast("Conditions | None", light), truth=truth)
+    else:
+        scene = CountryRoad(seed, light=cast("Light", light or "day"), gusts=not drive, truth=truth)
     actuation = ACTUATION_PATH if drive else None
     car = simulated_car(
-        seed=seed, seconds=minutes * 60, realtime=not fast, light=light, actuation=actuation, arms_itself=True
+        seed=seed, seconds=minutes * 60, realtime=not fast, scene=scene, actuation=actuation, arms_itself=True
     )
     _record(car, minutes * 60, driver, out)
     if out is None:

@@ -37,6 +37,11 @@ class Pinhole:
         self.lens = np.array([[self.focal, 0, cx], [0, self.focal, cy], [0, 0, 1]])
         self._from_car = car_to_camera(mounting)
 
+    @classmethod
+    def like(cls, lens: Intrinsics, mounting: Mounting) -> "Pinhole":
+        """The camera that a simulated run's calibration describes."""
+        return cls((lens.width, lens.height), mounting, 2 * math.atan(lens.width / 2 / lens.fx))
+
     def view(self, pose: Pose) -> NDArray[np.float64]:
         """The 3x4 matrix from the world to the camera's right, down and forward."""
         view = np.empty((3, 4))

@@ -15,8 +15,8 @@ from vehiclelogger.sim.scene import CountryRoad, Scene
 from vehiclelogger.sources.base import EndOfSource
 
 
-def record_drive(folder: Path, *, seed: int, seconds: float, camera: Pinhole | None = None) -> Run:
-    return record_scene(folder, CountryRoad(seed, camera), seed=seed, seconds=seconds)
+def record_drive(folder: Path, *, seed: int, seconds: float, camera: Pinhole | None = None, truth: bool = False) -> Run:
+    return record_scene(folder, CountryRoad(seed, camera, truth=truth), seed=seed, seconds=seconds)
 
 
 def record_scene(folder: Path, scene: Scene, *, seed: int, seconds: float) -> Run:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from vehiclelogger.sim.camera import Pinhole
 from vehiclelogger.sim.chance import Drift, generator
 from vehiclelogger.sim.night import Light, Night
+from vehiclelogger.sim.outlines import FRACTION_BITS, nearest_faces, outlines
 from vehiclelogger.sim.road import Pose, Road
 from vehiclelogger.sim.scenery import STRETCH_M, Scenery
 from vehiclelogger.sim.shapes import Face, Paint
@@ -19,7 +20,6 @@ from vehiclelogger.sim.textures import seamless_noise
 # Pictures are RGBA until the end, because OpenCV moves four bytes faster than three.
 Pixels = NDArray[np.uint8]
 
-_FRACTION_BITS = 4
 _NEAREST_M = 0.4
 _DETAILED_STRETCHES, _STRETCHES_IN_VIEW = 3, 5
 _FARTHEST_M = (_STRETCHES_IN_VIEW - 1) * STRETCH_M
@@ -52,6 +52,11 @@ class Renderer:
         lit = np.asarray(cv2.convertScaleAbs(picture, picture, 1 + 0.14 * self._brightness(station_m)), np.uint8)
         return self._night.darken(lit, view, station_m) if self._night else lit
 
+    def depth_m(self, pose: Pose, station_m: float) -> NDArray[np.float64]:
+        """For each pixel of that picture, along the camera's axis. It is infinite in the sky."""
+        _, faces = self._scene(max(0, int(station_m // STRETCH_M)))
+        return nearest_faces(faces.seen(self._camera, self._camera.view(pose))[2], self._camera)[1]
+
     def _gather(self, first: int) -> tuple["_Paints", "_Faces"]:
         stretches = [self._stretch(first + ahead) for ahead in range(_STRETCHES_IN_VIEW)]
         layers = [
@@ -66,7 +71,7 @@ def _to_pixels(seen: NDArray[np.float64], lens: NDArray[np.float64]) -> NDArray[
     """From rows of right, down and forward to OpenCV's fixed-point pixels."""
     # Corners behind the camera slide forward to just before it, which bends only edges that are out of the picture.
     projected = lens[:2] @ (seen / np.maximum(seen[2], _NEAREST_M) * ((1,), (1,), (0,)) + ((0,), (0,), (1,)))
-    return np.ascontiguousarray(np.rint(projected.T * (1 << _FRACTION_BITS)), np.int32)
+    return np.ascontiguousarray(np.rint(projected.T * (1 << FRACTION_BITS)), np.int32)
 
 
 class _Paints:
@@ -84,8 +89,8 @@ class _Paints:
 
     def draw(self, from_ground: NDArray[np.float64], lens: NDArray[np.float64], canvas: Pixels) -> None:
         self._pixels[:] = _to_pixels(from_ground @ self._corners, lens)
-        for outlines, colour in self._fills:
-            cv2.fillPoly(canvas, outlines, colour, cv2.LINE_8, _FRACTION_BITS)
+        for polygons, colour in self._fills:
+            cv2.fillPoly(canvas, polygons, colour, cv2.LINE_8, FRACTION_BITS)
 
 
 class _Ground:
@@ -155,7 +160,10 @@ class _Faces:
         self._normals = np.cross((corners[:3, 1] - corners[:3, 0]).T, (corners[:3, 2] - corners[:3, 1]).T)
         self._planes = np.sum(self._normals * corners[:3, 0].T, axis=1)
 
-    def draw(self, camera: Pinhole, weather: Weather, view: NDArray[np.float64], picture: Pixels) -> None:
+    def seen(
+        self, camera: Pinhole, view: NDArray[np.float64]
+    ) -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]:
+        """From far to near: their rows, their depths, and their corners as (face, corner, right down forward)."""
         right_m, _, depth_m = view @ self._anchors
         eye = -view[:, 3] @ view[:, :3]
         in_view = (np.abs(right_m) < depth_m * (camera.width / 2 / camera.focal) + 8) & (depth_m > _NEAREST_M)
@@ -164,7 +172,10 @@ class _Faces:
         chosen = chosen[np.argsort(-depth_m[chosen], kind="stable")]
         seen = view @ self._corners[:, chosen].reshape(4, -1)
         seen[0] += self._shifts[chosen].ravel()
-        outlines = _to_pixels(seen, camera.lens).reshape(-1, self._shifts.shape[1], 2)
-        colours = blend(self._colours[chosen], weather.haze, weather.haziness(depth_m[chosen]))
-        for outline, colour in zip(outlines, colours.tolist(), strict=True):
-            cv2.fillConvexPoly(picture, outline, colour, cv2.LINE_AA, _FRACTION_BITS)
+        return chosen, depth_m[chosen], seen.T.reshape(-1, self._shifts.shape[1], 3)
+
+    def draw(self, camera: Pinhole, weather: Weather, view: NDArray[np.float64], picture: Pixels) -> None:
+        chosen, depth_m, corners = self.seen(camera, view)
+        colours = blend(self._colours[chosen], weather.haze, weather.haziness(depth_m))
+        for outline, colour in zip(outlines(corners, camera.lens), colours.tolist(), strict=True):
+            cv2.fillConvexPoly(picture, outline, colour, cv2.LINE_AA, FRACTION_BITS)

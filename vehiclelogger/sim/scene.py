@@ -11,6 +11,7 @@ from vehiclelogger.sim.driver import Driver
 from vehiclelogger.sim.night import Light
 from vehiclelogger.sim.render import Pixels, Renderer
 from vehiclelogger.sim.specification import CAMERA
+from vehiclelogger.sim.truth import depth_record
 from vehiclelogger.sim.vehicle import CarState, Controls
 from vehiclelogger.sim.world import World
 
@@ -60,14 +61,16 @@ def put_back(now_ns: int) -> Event:
 class CountryRoad:
     is_pushed = False
 
-    def __init__(self, seed: int, camera: Pinhole | None = None, *, light: Light = "day", gusts: bool = True) -> None:
+    def __init__(
+        self, seed: int, camera: Pinhole | None = None, *, light: Light = "day", gusts: bool = True, truth: bool = False
+    ) -> None:
         self.name = f"Simulated road {seed}" + ("" if light == "day" else f", {light.replace('-', ' ')}")
         self.drive_id = UUID(
             bytes=generator(seed, "drive" if light == "day" else f"drive by {light}").bytes(16), version=4
         )
         self.cameras: Mapping[str, Pinhole] = {CAMERA: camera or Pinhole()}
         self.world = World(seed, gusts=gusts)
-        self._driver = Driver(seed)
+        self._driver, self._with_truth = Driver(seed), truth
         self._renderer = Renderer(seed, self.world.road, self.cameras[CAMERA], light=light)
 
     def controls(self) -> Controls:
@@ -77,10 +80,13 @@ class CountryRoad:
         return self.world.car
 
     def notes(self, now_ns: int) -> Sequence[Message]:
-        if abs(self.world.lane.offset_m) <= OFF_ROAD_M:
-            return []
-        self.world.recentre()
-        return [put_back(now_ns)]
+        world, notes = self.world, list[Message]()
+        if abs(world.lane.offset_m) > OFF_ROAD_M:
+            world.recentre()
+            notes.append(put_back(now_ns))
+        if self._with_truth:
+            notes.append(depth_record(CAMERA, now_ns, self._renderer.depth_m(world.car.pose, world.lane.station_m)))
+        return notes
 
     def pictures(self) -> Mapping[str, Pixels]:
         return {CAMERA: self._renderer.render(self.world.car.pose, self.world.lane.station_m)}

@@ -22,6 +22,12 @@ def expert(world: TownWorld) -> Controls:
     return Controls(world.bicycle.steering_for(curvature), *pedals)
 
 
+def heedless(world: TownWorld) -> Controls:
+    """The best that a driver with a perfect map and no camera could do: the expert's line and speed, and no stop."""
+    acceleration_mps2 = world.traffic.ours.free_acceleration_mps2
+    return Controls(expert(world).steering_rad, *pedals_for(acceleration_mps2, world.car.speed_mps))
+
+
 class PushedExpert:
     """Now and then something else takes the wheel or the pedals, as far as is safe, and the expert must put it right.
 

@@ -10,11 +10,11 @@ from vehiclelogger.sim.vehicle import CarState
 
 _SCALE_ERROR, _STEERING_OFFSET_RAD = 0.02, 0.035
 _SPEED_NOISE_MPS, _STEERING_NOISE_RAD = 0.02, 0.002
-_RATES_HZ = (20, 10, 5)
+RATES_HZ = (5, 10, 20)
 
 
 def picture_period_ns(rate_hz: float) -> int:
-    if rate_hz not in _RATES_HZ:
+    if rate_hz not in RATES_HZ:
         raise FleetloopError(f"The town cannot give {rate_hz} pictures a second. Ask for 20, 10 or 5.")
     return round(1 / (rate_hz * TICK_S)) * TICK_NS
 

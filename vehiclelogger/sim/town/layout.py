@@ -182,7 +182,7 @@ def _lay(lane: Lane, opposite: Lane, next_lane: Lane) -> Leg:
 
     metres = np.arange(int(length_m) + 1)
     x, y = (np.interp(metres, stations, column) for column in points.T)
-    heading = np.unwrap(np.arctan2(np.gradient(y), np.gradient(x)))
+    heading = np.unwrap(np.arctan2(np.gradient(y, edge_order=2), np.gradient(x, edge_order=2)))
     limits = np.where(np.interp(metres, stations[: len(street)], passing) > 0.1, PASSING_MPS, CRUISE_MPS)
     limits[metres >= stop_m] = TURNING_MPS if turn else CRUISE_MPS
     # No faster than lets a car slow gently for whatever comes.

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vehiclelogger.sim.chance import generator
+from vehiclelogger.sim.outlines import FRACTION_BITS
 from vehiclelogger.sim.render import Pixels
 from vehiclelogger.sim.scenery import GRASSES, WHITE, YELLOW
 from vehiclelogger.sim.sky import Colour, blend
@@ -16,7 +17,6 @@ from vehiclelogger.sim.town.world import TownWorld
 TEXELS_PER_M, LEVELS = 8, 4
 MARGIN_M = 20.0
 
-_FRACTION_BITS = 4
 _GRAIN_TEXELS = 256
 _POOL_M = 11
 _KERBSTONE_M = 0.3
@@ -65,8 +65,8 @@ class Plan:
         return np.array([[scale, 0, scale * MARGIN_M - 0.5], [0, scale, scale * MARGIN_M - 0.5], [0, 0, 1]])
 
     def _fill(self, outline_m: NDArray[np.float64], colour: Colour, drivable: int = 255) -> None:
-        outline = np.rint(((outline_m + MARGIN_M) * TEXELS_PER_M - 0.5) * 2**_FRACTION_BITS).astype(np.int32)
-        cv2.fillPoly(self._texels, [outline], [*(colour * self._light).tolist(), drivable], cv2.LINE_AA, _FRACTION_BITS)
+        outline = np.rint(((outline_m + MARGIN_M) * TEXELS_PER_M - 0.5) * 2**FRACTION_BITS).astype(np.int32)
+        cv2.fillPoly(self._texels, [outline], [*(colour * self._light).tolist(), drivable], cv2.LINE_AA, FRACTION_BITS)
 
     def _mark(self, lane: Lane, middle_line: Colour, dash_m: float, *, has_lights: bool) -> None:
         stop_m = lane.length_m - JUNCTION_M

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.calibration import Mounting
 from vehiclelogger.sim.camera import MOUNTING, Pinhole
 from vehiclelogger.sim.chance import generator
@@ -58,6 +59,8 @@ class TownRenderer:
         self, world: TownWorld, cameras: Mapping[str, Pinhole] | None = None, conditions: Conditions | None = None
     ) -> None:
         self.cameras = {CAMERA: town_camera()} if cameras is None else cameras
+        if not self.cameras:
+            raise FleetloopError("A car in a town needs a camera. Give at least one.")
         self.looks = looks = Looks.of(world.seed, conditions)
         self._world, self.plan = world, Plan(world, looks)
         self._catalogue = Catalogue(designs(world.seed, night=looks.conditions == "night"))

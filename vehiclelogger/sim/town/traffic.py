@@ -39,6 +39,13 @@ class Vehicle:
         crossing_m = self.journey.leg.crossing_m
         return math.inf if crossing_m is None else crossing_m - self.journey.station_m - FRONT_M
 
+    @property
+    def free_acceleration_mps2(self) -> float:
+        """With nothing in its way."""
+        limits, soon_m = self.journey.leg.limits_mps, self.journey.station_m + self.speed_mps * _RESPONSE_S
+        limit_mps = limits[min(max(0, int(soon_m)), len(limits) - 1)]
+        return min((limit_mps - self.speed_mps) / _RESPONSE_S, _SPEEDING_UP_MPS2)
+
 
 class Traffic:
     def __init__(self, seed: int, layout: Layout) -> None:
@@ -110,17 +117,13 @@ class Traffic:
 
     def acceleration_mps2(self, car: Vehicle) -> float:
         """What a careful driver does. It depends on nothing but what is to be seen ahead at this moment."""
-        journey, speed_mps = car.journey, car.speed_mps
-        limits = journey.leg.limits_mps
-        limit_mps = limits[min(max(0, int(journey.station_m + speed_mps * _RESPONSE_S)), len(limits) - 1)]
-        free_mps2 = min((limit_mps - speed_mps) / _RESPONSE_S, _SPEEDING_UP_MPS2)
-        room_m = self.room_m(car)
+        speed_mps, room_m = car.speed_mps, self.room_m(car)
         if room_m < 0.1:
             return -min(max(_BRAKING_MPS2, 5 * speed_mps**2), FULL_BRAKE_MPS2)
         # Braking evenly to a halt, by v² = 2as, which it leaves for later as long as that would be gentle.
         spare_mps = max(0.0, math.sqrt(2 * _BRAKING_MPS2 * room_m) - speed_mps)
         stopping_mps2 = spare_mps * 2 / _RESPONSE_S - speed_mps**2 / (2 * room_m)
-        return max(min(free_mps2, stopping_mps2), -FULL_BRAKE_MPS2)
+        return max(min(car.free_acceleration_mps2, stopping_mps2), -FULL_BRAKE_MPS2)
 
     def room_m(self, car: Vehicle) -> float:
         """How far a car may go before it must stand."""

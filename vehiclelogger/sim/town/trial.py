@@ -19,7 +19,7 @@ from vehiclelogger.sim.camera import Pinhole
 from vehiclelogger.sim.receiver import FIX_PERIOD_NS
 from vehiclelogger.sim.render import Pixels
 from vehiclelogger.sim.scoring import delay_line
-from vehiclelogger.sim.town.instruments import Instruments, picture_period_ns
+from vehiclelogger.sim.town.instruments import RATES_HZ, Instruments, picture_period_ns
 from vehiclelogger.sim.town.looks import Conditions
 from vehiclelogger.sim.town.referee import Referee, RouteScore
 from vehiclelogger.sim.town.render import TownRenderer
@@ -95,6 +95,11 @@ def score_route(
             world.step(delayed(controls))
         referee.watch()
     return referee.score()
+
+
+def rate_for(model_hz: float) -> int:
+    """The fewest pictures a second that leave a model none of its ticks short."""
+    return next((rate_hz for rate_hz in RATES_HZ if rate_hz >= model_hz), RATES_HZ[-1])
 
 
 def drive_routes(
