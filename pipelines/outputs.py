@@ -26,7 +26,7 @@ FAILURE = Path("failure.json")
 UNVERSIONED = (PROGRESS, FAILURE)
 """These belong in the checkout's .gitignore."""
 
-RESIMULATION, SIMULATOR = CLOSED_LOOP_CHECKS = ("resimulation", "simulator")
+RESIMULATION, SIMULATOR, TOWN = CLOSED_LOOP_CHECKS = ("resimulation", "simulator", "town")
 SliceKind = Literal["vehicle", "speed", "turns", "tag", "capture"]
 
 

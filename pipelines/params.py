@@ -88,10 +88,12 @@ class EvaluateParams(_Section):
     min_frames: Annotated[int, Field(ge=1)]
     max_test_s: Annotated[float, Field(ge=30)]
     simulator_s: Annotated[float, Field(ge=60, le=36_000)]
+    town_routes: Annotated[int, Field(ge=0, le=1000)]
     max_error_share: Annotated[float, Field(gt=0, le=1)]
     min_correction: _Share
     min_resimulated_autonomy: _Share
     min_simulator_autonomy: _Share
+    min_driving_score: Annotated[float, Field(ge=0, le=100)]
     max_step_ms: Annotated[float, Field(gt=0)]
     max_size_mb: Annotated[float, Field(gt=0)]
     max_regression: Annotated[float, Field(ge=0)]

@@ -49,10 +49,12 @@ evaluate:
   min_frames: 20     # with fewer test frames the gate does not judge
   max_test_s: 600    # of longer test driving it looks at about this much
   simulator_s: 600   # how long a model of the simulated car drives unseen roads
+  town_routes: 20    # how many routes in unseen towns it drives, if it works the pedals and learnt in towns
   max_error_share: 0.9           # of the error of the better trivial driver
   min_correction: 0.6            # of the steering that a shifted view calls for
   min_resimulated_autonomy: 0.7  # on recorded roads, where a change of lane also counts against the model
   min_simulator_autonomy: 0.9
+  min_driving_score: 80          # of 100, on those routes
   max_step_ms: 50    # CPU time on one core of the worker
   max_size_mb: 100
   max_regression: 0.1            # by what share its error may exceed that of the model in service

@@ -8,6 +8,7 @@ from pipelines.gate.drivers import Model
 from pipelines.gate.findings import not_run
 from pipelines.outputs import SIMULATOR, Check
 from pipelines.params import EvaluateParams
+from vehiclelogger.runs.messages import ROUTE_STREAM
 from vehiclelogger.sim import DrivingScore, Pinhole, closed_loop, simulated_profile
 from vehiclelogger.sim.scoring import score_steering
 from vehiclelogger.sim.world import STEP_S, World
@@ -17,9 +18,10 @@ ROADS = tuple(range(3_141_592_653, 3_141_592_657))
 
 
 def check(model: Model, in_service: Model | None, clips: Sequence[Clip], params: EvaluateParams) -> Check:
-    camera = next(filter(None, map(_simulated_camera, clips)), None)
-    if camera is None:
-        return not_run(SIMULATOR, "The test runs are not of the simulated car.")
+    cameras = simulated_cameras(clips, in_town=False)
+    if not cameras:
+        return not_run(SIMULATOR, "The test runs are not of the simulated car on its country road.")
+    camera = next(iter(cameras.values()))
     seconds = params.simulator_s / len(ROADS)
     own = [_drive(model, camera, road, seconds) for road in ROADS]
     theirs = [_drive(in_service, camera, road, seconds) for road in ROADS] if in_service else None
@@ -27,11 +29,15 @@ def check(model: Model, in_service: Model | None, clips: Sequence[Clip], params:
     return verdict(SIMULATOR, "on unseen simulated roads", own, trivial, theirs, params.min_simulator_autonomy)
 
 
-def _simulated_camera(clip: Clip) -> Pinhole | None:
-    manifest, geometry = clip.run.header.manifest, clip.geometry
-    if manifest.simulated and manifest.vehicle.model == simulated_profile().describe().model and geometry:
-        return Pinhole((geometry.lens.width, geometry.lens.height), geometry.mounting)
-    return None
+def simulated_cameras(clips: Sequence[Clip], *, in_town: bool) -> dict[str, Pinhole]:
+    """Those of the first run of the simulated car, the forward one first. Its runs in a town are those with a route."""
+    for clip in clips:
+        manifest, calibration = clip.run.header.manifest, clip.run.header.calibration
+        is_ours = manifest.simulated and manifest.vehicle.model == simulated_profile().describe().model
+        if is_ours and calibration and clip.geometry and (ROUTE_STREAM in manifest.stream_counts()) == in_town:
+            cameras = sorted(calibration.cameras.items(), key=lambda item: item[0] != manifest.forward_camera)
+            return {name: Pinhole.like(each.intrinsics, each.mounting) for name, each in cameras if each.mounting}
+    return {}
 
 
 def _drive(model: Model, camera: Pinhole, road: int, seconds: float) -> DrivingScore:

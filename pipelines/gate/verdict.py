@@ -5,20 +5,20 @@ from functools import partial
 
 from pipelines.datasets.files import Fetch
 from pipelines.datasets.version import DatasetVersion
-from pipelines.gate import colours, correction, cost, displacement, open_loop, regression, resimulation, simulator
+from pipelines.gate import colours, correction, cost, displacement, open_loop, regression, resimulation, simulator, town
 from pipelines.gate.clips import Clip, choose_clips
 from pipelines.gate.drivers import Model, holding
 from pipelines.gate.findings import found, not_run
 from pipelines.gate.resimulation import Resimulation
 from pipelines.gate.watching import Followed, Follower, Watcher, watch
-from pipelines.outputs import CLOSED_LOOP_CHECKS, RESIMULATION, Check, GateReport
+from pipelines.outputs import RESIMULATION, SIMULATOR, Check, GateReport
 from pipelines.params import Params
 from pipelines.progress import Report
 from vehiclelogger.driving.bundle import Bundle
 
 _RUNTIME = "runtime"
 _REQUIRED = (_RUNTIME, open_loop.NAME, displacement.NAME, correction.NAME, cost.NAME)
-_ON_DRIVING = (open_loop.NAME, correction.NAME, colours.NAME, *CLOSED_LOOP_CHECKS, cost.NAME, regression.NAME)
+_ON_DRIVING = (open_loop.NAME, correction.NAME, colours.NAME, RESIMULATION, SIMULATOR, cost.NAME, regression.NAME)
 _CLIP_S = 30.0
 # Probes cost four times what the error does, and settle much sooner.
 _PROBED_S = 120.0
@@ -80,6 +80,8 @@ def _on_driving(
         resimulation.check(own.drives, trivial, other.drives if other else None, limits),
         simulator.check(model, other.model if other else None, clips, limits),
     ]
+    if town.can_drive(model):
+        closed_loop.append(town.check(model, other.model if other else None, clips, limits))
     report(steps, steps, {})
 
     ours, theirs = Followed.of(own.followers), Followed.of(other.followers) if other else None
