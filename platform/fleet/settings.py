@@ -150,6 +150,7 @@ CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": period_s, "options": {"expires": period_s}}
     for task, period_s in {
         "fleet.runs.tasks.requeue_ingest": 10,
+        "fleet.review.tasks.tend_predictions": 10,
         "fleet.imports.tasks.tend_imports": 30,
         "fleet.training.tasks.tend_jobs": 10,
         "fleet.lineage.tasks.clear_erased": 30,

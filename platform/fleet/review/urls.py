@@ -5,7 +5,7 @@ from fleet.review import views
 app_name = "review"
 urlpatterns = [
     path("runs/<uuid:run_id>/", views.run_page, name="run"),
-    path("runs/<uuid:run_id>/timeline/", views.timeline, name="timeline"),
-    path("runs/<uuid:run_id>/video/<int:file_id>/", views.video, name="video"),
     path("runs/<uuid:run_id>/review/", views.decide, name="decide"),
+    path("runs/<uuid:run_id>/next/", views.skip, name="next"),
+    path("runs/<uuid:run_id>/ask-for-video/", views.ask_for_video, name="ask_for_video"),
 ]

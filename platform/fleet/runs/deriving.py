@@ -10,19 +10,28 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from fleet.runs.previews import Anchor, Clip, Preview, Trace, extremes
+from fleet.runs.previews import OVERVIEW_BUCKET_NS, Anchor, Clip, Preview, Trace, extremes
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs import video
 from vehiclelogger.runs.h264 import is_keyframe
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import SIGNALS_TRACK
-from vehiclelogger.runs.messages import EVENT_STREAM, GPS_STREAM, SHADOW_PREFIX, EncodedPicture, Event, Fix, Samples
+from vehiclelogger.runs.messages import (
+    CONTROL_PREFIX,
+    EVENT_STREAM,
+    GPS_STREAM,
+    SHADOW_PREFIX,
+    EncodedPicture,
+    Event,
+    Fix,
+    Samples,
+)
 from vehiclelogger.runs.reader import Run, StoredMessage
+from vehiclelogger.runs.segment import numeric_streams
 from vehiclelogger.runs.timing import Timing
-from vehiclelogger.units import DRIVING_SIGNALS, NS_PER_MS, NS_PER_S
+from vehiclelogger.units import DRIVING_SIGNALS, NS_PER_MS
 
-PLOTTED = (*DRIVING_SIGNALS, f"{SHADOW_PREFIX}steering")
-SIGNAL_BUCKET_NS = 200 * NS_PER_MS
+PLOTTED = (*DRIVING_SIGNALS, f"{SHADOW_PREFIX}steering", f"{CONTROL_PREFIX}target")
 TRACK_BUCKET_NS = 500 * NS_PER_MS
 MAX_EVENTS = 100
 MAX_EVENT_CHARACTERS = 300
@@ -62,15 +71,15 @@ class _Times:
 def derive(header: RunHeader, path: str, local: Path) -> Derived:
     """`local` is a copy of the run's file `path`. An MP4 is written beside it."""
     file = next(file for file in header.manifest.files if file.path == path)
-    # With no timing, the reader leaves arrival times as they are, which is what an anchor needs.
-    reader = Run(header.model_copy(update={"timing": Timing(origin_ns=0)}), lambda _: local)
+    # With no timing or calibration, the reader leaves arrival times as they are, which is what an anchor needs.
+    reader = Run(header.model_copy(update={"timing": Timing(origin_ns=0), "calibration": None}), lambda _: local)
     try:
         if file.camera:
             pictures = [item for item in reader.read_file(file) if isinstance(item, EncodedPicture)]
             return _video(file.camera, pictures, header.timing, local.with_suffix(".mp4"))
         if file.track == SIGNALS_TRACK:
             messages = reader.read_file(file, {*PLOTTED, GPS_STREAM, EVENT_STREAM})
-            return Derived(Preview(traces=list(_traces(messages, header.timing))))
+            return Derived(Preview(traces=list(_traces(messages, header.timing)), numeric=numeric_streams(local)))
     except (FleetloopError, av.FFmpegError):
         return Derived(problem="It arrived as it was sealed, but its contents cannot be read.")
     return Derived()
@@ -100,7 +109,7 @@ def _traces(messages: list[StoredMessage], timing: Timing) -> Iterator[Trace]:
 
 def _signal(samples: Samples, timing: Timing) -> Trace:
     run_ns = timing.run_times(samples.clock, samples.time_ns, samples.stamp_ns)
-    rows = extremes(run_ns, samples.values, SIGNAL_BUCKET_NS)
+    rows = extremes(run_ns, samples.values, OVERVIEW_BUCKET_NS)
     values = [round(value, 4) for value in samples.values[rows].tolist()]
     return _Times(samples.clock, samples.time_ns, samples.stamp_ns, run_ns).trace(samples.stream, rows, [values])
 
@@ -120,13 +129,12 @@ def _video(camera: str, pictures: list[EncodedPicture], timing: Timing, mp4: Pat
     run_ns = times.run_ns.tolist()
     timed = (replace(picture, time_ns=time_ns) for picture, time_ns in zip(pictures, run_ns, strict=True))
     video.write_mp4(timed, mp4, width=frame.width, height=frame.height)
-    last_frame_ns = run_ns[-1] - run_ns[-2] if len(run_ns) > 1 else 0
-    duration_s = (run_ns[-1] + last_frame_ns - run_ns[0]) / NS_PER_S
-    clip = Clip(camera=camera, anchor=times.anchor(0), duration_s=duration_s)
-    return Derived(Preview(clip=clip), Media(mp4, _thumbnail(frame)))
+    offsets_us = (np.maximum.accumulate(times.run_ns) - times.run_ns[0]) // 1000
+    clip = Clip(camera=camera, anchor=times.anchor(0), intervals_us=np.diff(offsets_us).tolist())
+    return Derived(Preview(clip=clip), Media(mp4, thumbnail(frame)))
 
 
-def _thumbnail(frame: av.VideoFrame) -> bytes:
+def thumbnail(frame: av.VideoFrame) -> bytes:
     codec = av.CodecContext.create("mjpeg", "w")
     codec.width = min(frame.width, THUMBNAIL_WIDTH)
     codec.height = max(1, frame.height * codec.width // frame.width)

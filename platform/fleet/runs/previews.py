@@ -4,9 +4,6 @@ A later declaration may revise a run's timing. So a preview holds no run time: i
 its first item, which the timing of the day turns into run time, and the others' distances from that item.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
-
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
@@ -14,6 +11,8 @@ from pydantic import BaseModel
 from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.timing import Timing
 from vehiclelogger.units import NS_PER_S
+
+OVERVIEW_BUCKET_NS = NS_PER_S
 
 
 class Anchor(BaseModel, frozen=True):
@@ -39,11 +38,23 @@ class Clip(BaseModel, frozen=True):
 
     camera: str
     anchor: Anchor
-    duration_s: float
+    intervals_us: list[int]
+    """From each frame to the next."""
+
+    def start_s(self, header: RunHeader) -> float:
+        delay_ns = header.calibration.delay_ns(self.camera) if header.calibration else 0
+        return self.anchor.run_time_s(header.timing) - delay_ns / NS_PER_S
+
+    @property
+    def span_s(self) -> float:
+        """From the first frame to the last."""
+        return sum(self.intervals_us) / 1e6
 
 
 class Preview(BaseModel, frozen=True):
     traces: list[Trace] = []
+    numeric: list[str] = []
+    """Every stream that can be plotted, whether or not it has a trace."""
     clip: Clip | None = None
 
 
@@ -54,22 +65,3 @@ def extremes(time_ns: NDArray[np.int64], values: NDArray[np.float64], bucket_ns:
     _, firsts, counts = np.unique(buckets[order], return_index=True, return_counts=True)
     rows = np.union1d(order[firsts], order[firsts + counts - 1])
     return rows[np.argsort(time_ns[rows], kind="stable")]
-
-
-def timeline(header: RunHeader, previews: Iterable[tuple[str, Preview]]) -> dict[str, object]:
-    """What the page's script draws, in seconds of run time. Each preview comes with the URL of its file's video."""
-    traces: defaultdict[str, list[dict[str, object]]] = defaultdict(list)
-    clips: defaultdict[str, list[dict[str, object]]] = defaultdict(list)
-    for url, preview in previews:
-        for trace in preview.traces:
-            start_s = trace.anchor.run_time_s(header.timing)
-            traces[trace.stream].append({"start_s": start_s, "offsets_ms": trace.offsets_ms, "columns": trace.columns})
-        if clip := preview.clip:
-            start_s = clip.anchor.run_time_s(header.timing)
-            clips[clip.camera].append({"url": url, "start_s": start_s, "end_s": start_s + clip.duration_s})
-    return {
-        "duration_s": header.duration_ns / NS_PER_S,
-        "steering_unit": header.manifest.vehicle.steering_unit,
-        "traces": traces,
-        "clips": clips,
-    }

@@ -95,4 +95,4 @@ def test_a_real_recording_imports_with_its_profile_once(services, data, admin_cl
         fleetloop("import", data / "rav4/segment", "--profile", data / "rav4/profile.toml")
     run = Run.objects.get()
     assert run.state == "ready"
-    assert {"steering", "speed", "gps"} <= set(admin_client.get(f"/runs/{run.id}/timeline/").json()["traces"])
+    assert {"steering", "speed", "gps"} <= set(admin_client.get(f"/api/v1/runs/{run.id}/timeline").json()["overview"])

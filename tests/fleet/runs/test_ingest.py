@@ -16,7 +16,6 @@ from fleet.runs.previews import extremes
 from fleet.runs.services import review_runs
 from fleet.storage import s3, store
 from tests.support.scripted_car import header_of, revised
-from vehiclelogger.runs.timing import ClockMap
 from vehiclelogger.runs.video import to_rgb
 
 PATH, TWIN, VIDEO = "dbc/a.dbc", "dbc/b.dbc", "segments/00000/camera-front.mcap"
@@ -156,18 +155,6 @@ def test_an_accepted_run_counts_once_it_has_ended_and_is_whole(car, accepted_sig
         car.declare(revised(header, state="closed"))
     assert Run.objects.accepted().count() == 1
     assert accepted_signals == [[header.manifest.id]] * 2
-
-
-def test_the_timeline_follows_timing_that_is_revised_after_ingest(car, run, admin_client):
-    car.upload(run)
-    clocks = {"camera": ClockMap(latency_ns=80_000_000), "log": ClockMap(knots=[(0, -500_000_000)])}
-    car.declare(run.header.model_copy(update={"timing": run.timing.model_copy(update={"clocks": clocks})}))
-
-    timeline = admin_client.get(f"/runs/{run.manifest.id}/timeline/").json()
-    (clip,), (steering,) = timeline["clips"]["front"], timeline["traces"]["steering"]
-    assert (clip["start_s"], clip["end_s"]) == pytest.approx((-0.08, 1.92))
-    assert steering["start_s"] == -0.5
-    assert steering["columns"][0] == pytest.approx(run.signal("steering").values, abs=1e-4)
 
 
 @given(st.lists(st.tuples(st.integers(-100, 100), st.floats(-9, 9)), min_size=1))

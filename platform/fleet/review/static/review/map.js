@@ -1,25 +1,39 @@
-import { GAP_S, valuesAt } from "./traces.js";
+// The track, with the car at the cursor.
 
-export function drawMap(container, trace, tileUrl, player) {
-  const { times, columns: [latitudes, longitudes] } = trace;
-  const points = times.map((_, row) => L.latLng(latitudes[row], longitudes[row]));
-  const stretches = [];
-  points.forEach((point, row) => (times[row] - times[row - 1] <= GAP_S ? stretches.at(-1).push(point) : stretches.push([point])));
+import { element } from "./dom.js";
+import { joined, part, valueAt } from "./traces.js";
 
-  const map = L.map(container, { attributionControl: false, scrollWheelZoom: false, maxZoom: 19, zoomSnap: tileUrl ? 1 : 0.25 });
-  if (tileUrl) L.tileLayer(tileUrl, { maxZoom: 19, referrerPolicy: "origin" }).addTo(map);
+const GAP_S = 2.5;
+
+export function drawMap({ player }, pieces) {
+  element(pieces ? "map" : "no-track").hidden = false;
+  if (!pieces) return;
+  const [latitude, longitude] = [0, 1].map((column) => joined(pieces.map((piece) => part(piece, GAP_S, column))));
+  const [stretches, fixes] = [[[]], []];
+  latitude.times.forEach((time, row) => {
+    if (latitude.values[row] === null) return stretches.push([]);
+    const point = L.latLng(latitude.values[row], longitude.values[row]);
+    stretches.at(-1).push(point);
+    fixes.push({ time, point });
+  });
+
+  const { tiles } = element("map").dataset;
+  const map = L.map("map", { attributionControl: false, scrollWheelZoom: false, maxZoom: 19, zoomSnap: tiles ? 1 : 0.25 });
+  if (tiles) L.tileLayer(tiles, { maxZoom: 19, referrerPolicy: "origin" }).addTo(map);
   L.control.scale({ imperial: false }).addTo(map);
-  map.fitBounds(L.latLngBounds(points), { padding: [32, 32] });
+  map.fitBounds(L.latLngBounds(stretches.flat()), { padding: [32, 32] });
   L.polyline(stretches, { className: "track", weight: 4, interactive: false }).addTo(map);
-  const car = L.circleMarker(points[0], { className: "car", radius: 7, weight: 2.5, fillOpacity: 1, interactive: false });
+  const car = L.circleMarker(fixes[0].point, { className: "car", radius: 7, weight: 2.5, fillOpacity: 1, interactive: false });
 
   map.on("click", ({ latlng }) => {
-    const distances = points.map((point) => point.distanceTo(latlng));
-    player.seek(times[distances.reduce((best, distance, row) => (distance < distances[best] ? row : best), 0)]);
+    player.seek(fixes.reduce((best, fix) => (fix.point.distanceTo(latlng) < best.point.distanceTo(latlng) ? fix : best)).time);
   });
-  player.addEventListener("change", () => {
-    const place = valuesAt(trace, player.time);
-    if (place) car.setLatLng(place).addTo(map);
-    else car.remove();
-  });
+  function follow() {
+    const place = [latitude, longitude].map((trace) => valueAt(trace, player.time, { reach: 1 }));
+    if (place.includes(null)) return car.remove();
+    car.setLatLng(place).addTo(map);
+    if (!map.getBounds().contains(place)) map.panTo(place, { animate: false });
+  }
+  player.addEventListener("change", follow);
+  follow();
 }

@@ -1,71 +1,98 @@
-// The run page: fetches the timeline and ties video, plots, map and events to one player.
+// The run page. Its parts share `page`: {runId, player, view, signals, plots, layers, overlay}.
 
+import { api } from "../fleet/api.js";
+import { connectAnnotations } from "./annotations.js";
+import { layAttention } from "./attention.js";
+import { showCameras } from "./cameras.js";
+import { complain, element } from "./dom.js";
+import { listEvents } from "./events.js";
+import { shortcut } from "./keys.js";
+import { Layers } from "./layers.js";
 import { drawMap } from "./map.js";
+import { Overlay } from "./overlay.js";
+import { connectPicker } from "./picker.js";
 import { Player } from "./player.js";
-import { add, drawPlots } from "./plots.js";
-import { clockText, joined } from "./traces.js";
+import { Plots } from "./plots.js";
+import { layPaths } from "./road.js";
+import { connectSharing, linked } from "./sharing.js";
+import { Signals } from "./signals.js";
+import { connectTransport, connectView } from "./transport.js";
+import { View } from "./view.js";
 
-const SKIP_S = 5;
-const element = (id) => document.getElementById(id);
+// A link to a range shows at least this much around it.
+const CONTEXT_S = 15;
+const HEAD_START_MS = 500;
 
-function connectTransport(player) {
-  const [play, scrubber] = [element("play"), element("scrubber")];
-  scrubber.max = player.duration;
-  play.addEventListener("click", () => player.toggle());
-  scrubber.addEventListener("input", () => player.seek(scrubber.valueAsNumber));
-  element("rate").addEventListener("change", ({ target }) => (player.rate = Number(target.value)));
-  player.addEventListener("change", () => {
-    scrubber.value = player.time;
-    element("clock").textContent = `${clockText(player.time, 1)} / ${clockText(player.duration)}`;
-    play.classList.toggle("playing", player.playing);
-    play.ariaLabel = player.playing ? "Pause" : "Play";
-  });
-  document.addEventListener("keydown", (event) => {
-    if (event.altKey || event.ctrlKey || event.metaKey || event.target.closest("select, #map")) return;
-    if (event.key === " " && !event.target.closest("button")) player.toggle();
-    else if (event.key === "ArrowLeft") player.seek(player.time - SKIP_S);
-    else if (event.key === "ArrowRight") player.seek(player.time + SKIP_S);
-    else return;
-    event.preventDefault();
-  });
+function connectPageKeys() {
+  // A key that is held down must not decide on one run after another.
+  const press = (id) => (_, event) => event.repeat || element(id).click();
+  if (element("next")) {
+    shortcut("Reviewing", "a", "Accept, and go to the next", press("accept-next"));
+    shortcut("Reviewing", "x", "Reject, and go to the next", press("reject-next"));
+    shortcut("Reviewing", "s", "Skip to the next", press("next"));
+  }
+  element("help").addEventListener("click", () => element("keys").showModal());
+  shortcut("Reviewing", "?", "This help", press("help"));
 }
 
-function connectCameras(player, clips) {
-  const choice = element("camera");
-  choice.append(...[...clips.keys()].map((name) => new Option(name, name, false, name === "front")));
-  choice.hidden = clips.size < 2;
-  const show = () => (player.clips = clips.get(choice.value) ?? []);
-  choice.addEventListener("change", show);
-  show();
+async function connectPicture(page) {
+  if (!page.player.screens.length) return;
+  const paths = await layPaths(page);
+  if (!element("model")) return;
+  page.overlay = new Overlay(page);
+  layAttention(page, paths.camera);
+  page.overlay.addEventListener("choose", () => paths.show(Boolean(page.overlay.model)));
+  element("model").disabled = false;
+  if (element("model").value) page.overlay.choose(Number(element("model").value));
 }
 
-function listEvents(player, { times, columns: [kinds, texts] }) {
-  times.forEach((time, row) => {
-    const button = add(add(element("events").querySelector("ol"), "li"), "button");
-    add(button, "span", "clock", clockText(time));
-    add(button, "span", "badge", kinds[row]);
-    add(button, "span", "", texts[row]);
-    button.addEventListener("click", () => player.seek(time));
+/** The first frame should not have to share the browser and the server with all the rest. */
+function firstPicture() {
+  return new Promise((resolve) => {
+    if (!element("cameras").querySelector(".screen[aria-busy=true]")) resolve();
+    element("cameras").addEventListener("seeked", () => requestAnimationFrame(resolve), { capture: true, once: true });
+    setTimeout(resolve, HEAD_START_MS);
   });
 }
 
-function draw(timeline) {
-  const traces = new Map(Object.entries(timeline.traces).map(([stream, pieces]) => [stream, joined(pieces)]));
-  const player = new Player(element("screen"), element("notice"), timeline.duration_s);
-  connectTransport(player);
-  element("no-signals").hidden = drawPlots(element("plots"), traces, timeline.steering_unit, player) > 0;
-  element(traces.has("gps") ? "map" : "no-track").hidden = false;
-  if (traces.has("gps")) drawMap(element("map"), traces.get("gps"), element("run").dataset.tiles, player);
-  element("events").hidden = !traces.has("events");
-  if (traces.has("events")) listEvents(player, traces.get("events"));
-  // Last, because it moves the cursor for the first time.
-  connectCameras(player, new Map(Object.entries(timeline.clips)));
+async function open(root) {
+  const { run: runId, start, end } = root.dataset;
+  const link = linked();
+  const player = new Player(Number(start), Number(end));
+  const page = { runId, player, view: new View(player) };
+  connectTransport(page);
+  connectView(page);
+  connectPageKeys();
+  if (link.until > link.time) {
+    page.view.select(link.time, link.until);
+    page.view.show({ from: link.time - CONTEXT_S, to: link.until + CONTEXT_S });
+  }
+  player.seek(link.time ?? player.from);
+
+  // The picture and the plots come first, and neither waits for the other.
+  const [, timeline] = await Promise.all([
+    api("GET", `runs/${runId}/footage`).then((footage) => {
+      showCameras(page, footage);
+      player.seek(player.time);
+    }),
+    api("GET", `runs/${runId}/timeline`).then((timeline) => {
+      page.signals = new Signals(runId, timeline, player, page.view);
+      page.plots = new Plots(page, timeline.steering_unit);
+      page.plots.draw();
+      return timeline;
+    }),
+  ]);
+  await firstPicture();
+  page.signals.start();
+  page.layers = new Layers(page);
+  drawMap(page, timeline.overview.gps);
+  connectSharing(page);
+  const rest = [connectPicker(page, link.signals), listEvents(page), connectAnnotations(page), connectPicture(page)];
+  await Promise.all(rest.map((part) => part.catch(complain)));
+  root.ariaBusy = "false";
 }
 
-try {
-  draw(await (await fetch(element("run").dataset.timeline)).json());
-  element("run").ariaBusy = "false";
-} catch (error) {
-  element("notice").textContent = "The run could not be loaded. Reload the page to try again.";
+open(element("run")).catch((error) => {
+  element("failure").hidden = false;
   throw error;
-}
+});

@@ -1,0 +1,58 @@
+from collections.abc import Iterator
+from itertools import chain
+from uuid import UUID
+
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+from ninja import Router
+
+from fleet.accounts.access import Needs, PersonRequest
+from fleet.accounts.models import Role
+from fleet.review import downloads
+from fleet.review.api.parameters import Seconds, nanoseconds, visible_run
+from fleet.review.stored import EARLIEST_NS, LATEST_NS, StoredRun
+from fleet.runs.models import Run
+
+router = Router()
+DRIVER = Needs(Role.DRIVER)
+
+
+@router.get("runs/{uuid:run_id}/download/run", auth=DRIVER, response={200: None}, url_name="download_run")
+def download_run(request: PersonRequest, run_id: UUID) -> StreamingHttpResponse:
+    """A zip of the run's folder, which `vehiclelogger` opens, with the files that have arrived."""
+    run = visible_run(request, run_id)
+    return _attachment(downloads.as_zip(StoredRun(run), _stem(run)), f"{_stem(run)}.zip", "application/zip")
+
+
+@router.get("runs/{uuid:run_id}/download/video", auth=DRIVER, response={200: None}, url_name="download_video")
+def download_video(
+    request: PersonRequest, run_id: UUID, camera: str, start_s: Seconds | None = None, end_s: Seconds | None = None
+) -> StreamingHttpResponse:
+    """One camera's video as one MP4, remuxed. A range starts at the keyframe before it."""
+    run = visible_run(request, run_id)
+    start_ns = EARLIEST_NS if start_s is None else nanoseconds(start_s)
+    end_ns = LATEST_NS if end_s is None else nanoseconds(end_s)
+    chunks = downloads.as_mp4(StoredRun(run), camera, start_ns, end_ns)
+    return _attachment(chunks, f"{_stem(run, camera)}.mp4", "video/mp4")
+
+
+@router.get("runs/{uuid:run_id}/download/stream", auth=DRIVER, response={200: None}, url_name="download_stream")
+def download_stream(request: PersonRequest, run_id: UUID, name: str) -> StreamingHttpResponse:
+    """A stream or a DBC signal as CSV, as `vehiclelogger export` writes it."""
+    run = visible_run(request, run_id)
+    return _attachment(downloads.as_csv(StoredRun(run), name), f"{_stem(run, name)}.csv", "text/csv; charset=utf-8")
+
+
+def _stem(run: Run, part: str = "") -> str:
+    return slugify(f"{run.name[:60] or 'run'} {run.short_id} {part.replace('/', ' ').replace('.', ' ')}")
+
+
+def _attachment(chunks: Iterator[bytes], name: str, content_type: str) -> StreamingHttpResponse:
+    # The first is made now, while a refusal can still be the answer.
+    response = StreamingHttpResponse(chain([next(chunks)], chunks), content_type=content_type)
+    response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"
+    response["Cache-Control"] = "private, no-store"
+    # Otherwise nginx would spool hours of video to its disk ahead of a slow reader.
+    response["X-Accel-Buffering"] = "no"
+    return response
