@@ -11,21 +11,28 @@ _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", 
 _LOCAL_HOSTS = ("127.0.0.1", "localhost")
 
 
+def chromium_program():
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+def launch(playwright):
+    # No other host's name resolves, so a stray request fails without leaving the machine.
+    rules = "--host-resolver-rules=MAP * ~NOTFOUND, " + ", ".join(f"EXCLUDE {host}" for host in _LOCAL_HOSTS)
+    return playwright.chromium.launch(executable_path=chromium_program(), args=[*_QUIET, rules])
+
+
 @pytest.fixture(scope="module")
 def chromium():
     """Not kept for the session, because Playwright runs an event loop in this thread for as long as it is up."""
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=20_000)
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
+    if not chromium_program():
         lacking("needs chromium on PATH")
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         # Django takes that loop for asynchronous code, and would refuse the tests' queries.
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        # No other host's name resolves, so a stray request fails the test without leaving the machine.
-        rules = "--host-resolver-rules=MAP * ~NOTFOUND, " + ", ".join(f"EXCLUDE {host}" for host in _LOCAL_HOSTS)
-        browser = playwright.chromium.launch(executable_path=program, args=[*_QUIET, rules])
+        browser = launch(playwright)
         yield browser
         browser.close()
 

@@ -2,8 +2,6 @@
 
 from playwright.sync_api import expect
 
-expect.set_options(timeout=15_000)
-
 
 def open_run(page, site, run, query=""):
     page.goto(f"{site}{run.get_absolute_url()}{query}")
