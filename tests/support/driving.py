@@ -17,7 +17,7 @@ from tests.support.bundles import HEIGHT, WIDTH, graph, make_bundle
 from tests.support.car import Logger
 from tests.support.page import camera
 from vehiclelogger.driving.actuation import pin_of
-from vehiclelogger.driving.bundle import Bundle
+from vehiclelogger.driving.bundle import Bundle, Output
 from vehiclelogger.driving.store import Lineup, ModelStore
 from vehiclelogger.profile import Profile
 from vehiclelogger.sim.camera import SIZE
@@ -52,6 +52,32 @@ def with_convolution(model):
         kernel=np.full((1, 3, HEIGHT, 1), 0.02 / HEIGHT, np.float32),
     )
     replace(Bundle.open(model.path), encoder=encoder.SerializeToString()).save(model.path)
+    return model
+
+
+def with_pedals(model):
+    """A model that takes the speed, steers straight on, and lifts the throttle as it nears 20 m/s."""
+    node, tensor, names = helper.make_node, helper.make_tensor_value_info, ("steering", "throttle", "brake")
+    head = graph(
+        [
+            node("ReduceSum", ["features"], ["sum"], keepdims=0),
+            *(node("Mul", ["sum", "zero"], [name]) for name in ("steering", "brake")),
+            node("Sub", ["top", "speed"], ["short"]),
+            node("Div", ["short", "top"], ["throttle"]),
+        ],
+        tensor("features", TensorProto.FLOAT, [1, 1, WIDTH]),
+        tensor("steering", TensorProto.FLOAT, None),
+        zero=np.float32(0),
+        top=np.float32(20),
+    )
+    head.graph.input.append(tensor("speed", TensorProto.FLOAT, [1, 1]))
+    head.graph.output.extend(tensor(name, TensorProto.FLOAT, None) for name in names[1:])
+    bundle = Bundle.open(model.path)
+    outputs = (*bundle.manifest.outputs, *(Output(name=name, unit="1") for name in names[1:]))
+    changes = {"signals": ("speed",), "outputs": outputs, "expected": (dict.fromkeys(names, 0.0),)}
+    samples = {"speed": np.full((1, 1), 20, np.float32)}
+    manifest = bundle.manifest.model_copy(update=changes)
+    replace(bundle, manifest=manifest, head=head.SerializeToString(), sample_inputs=samples).save(model.path)
     return model
 
 

@@ -5,7 +5,7 @@ import time
 
 from vehiclelogger.driving.process import Duty
 from vehiclelogger.driving.runner import LOWEST_PRIORITY, Answer, ModelRunner
-from vehiclelogger.driving.seat import Occupant
+from vehiclelogger.driving.seat import Seat
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.units import NS_PER_S
 
@@ -15,9 +15,9 @@ _WATCHED_S = 5.0
 class AttentionFeed:
     """It has a process of its own, so that it can never make a prediction late."""
 
-    def __init__(self, occupant: Occupant) -> None:
+    def __init__(self, seat: Seat) -> None:
         self.runner: ModelRunner | None = None
-        self._occupant, self._lock = occupant, threading.Lock()
+        self._seat, self._lock = seat, threading.Lock()
         self._jpeg, self._fault, self._asked_s, self._is_closed = b"", "", 0.0, False
 
     def jpeg(self) -> bytes:
@@ -25,9 +25,11 @@ class AttentionFeed:
         with self._lock:
             self._asked_s = time.monotonic()
             if self.runner is None and not self._is_closed:
-                duty = Duty("explain", self._occupant.model.path, "CPUExecutionProvider")
-                camera = self._occupant.manifest.camera.name
+                occupant = self._seat.occupant
+                duty, camera = Duty("explain", occupant.model.path), occupant.manifest.camera.name
                 self.runner = ModelRunner(duty, camera, LOWEST_PRIORITY, self._show, self._fail, rest_ns=NS_PER_S)
+                for message in self._seat.runner.latest():  # The route came long ago.
+                    self.runner.offer(message)
         if self._fault:
             raise FleetloopError(self._fault)
         return self._jpeg

@@ -36,6 +36,7 @@ class Onboard:
     def __init__(self, lineup: Lineup, car: Car, monitor: Monitor) -> None:
         self.autopilot: Autopilot | None = None
         self.current: Seat | None = None
+        self.attention: AttentionFeed | None = None
         self.seats: list[Seat] = []
         self.veto = "Actuation was not allowed when this run began. Begin another."
         """Why the model cannot be armed at any time in this run."""
@@ -44,7 +45,6 @@ class Onboard:
         self._tallies: list[Tally] = []
         self._driving = self._admit(lineup.current, SHADOW_PREFIX)
         self._beside = self._admit(lineup.beside, BESIDE_PREFIX)
-        self.attention = AttentionFeed(self._driving) if self._driving else None
         self._write: Callable[[Message], None] | None = None
         self._frames = dict.fromkeys(self._driving.cameras, (0, 0)) if self._driving else {}
         """The arrival and the stamp of the newest, by camera."""
@@ -61,9 +61,8 @@ class Onboard:
             self.seats.append(seat := Seat(occupant, self._car, write, self._steer if is_current else None))
             self._running.callback(seat.runner.close)
             if is_current:
-                self.current = seat
-        if self.attention:
-            self._running.callback(self.attention.close)
+                self.current, self.attention = seat, AttentionFeed(seat)
+                self._running.callback(self.attention.close)
         if self._car.allows_actuation:
             try:
                 self.autopilot = self._running.enter_context(running_autopilot(self._car))

@@ -24,7 +24,7 @@ class Duty(NamedTuple):
 
     task: Literal["predict", "explain"]
     bundle: Path
-    provider: str
+    provider: str = "CPUExecutionProvider"
 
 
 class Footage(NamedTuple):

@@ -76,6 +76,11 @@ class ModelRunner:
                 self._newest_ns, self._moment = message.time_ns, moment or Moment()
                 self._changed.notify_all()
 
+    def latest(self) -> list[Message]:
+        """Of each input that is no picture."""
+        with self._changed:
+            return list(self._latest.values())
+
     def settle(self) -> None:
         """Wait until what was offered is answered, or the model has failed."""
         with self._changed:

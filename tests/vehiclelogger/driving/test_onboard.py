@@ -10,7 +10,7 @@ import can
 import numpy as np
 import pytest
 
-from tests.support.driving import line_up, stored
+from tests.support.driving import line_up, stored, with_pedals
 from tests.support.page import Sensor, served
 from tests.support.waiting import wait_for
 from vehiclelogger.canbus.frames import CanFrames
@@ -107,6 +107,18 @@ def test_a_model_drives_until_it_strays_is_corrected_and_armed_again_alike_each_
     beside, driven = standings(ModelStore(home).lineup(), [run.header, again.header])
     assert (beside["steered_m"], beside["may_drive"], driven["runs"], driven["takeovers"]) == (0, False, 2, 2)
     assert driven["tracking_rms_deg"] == pytest.approx(math.degrees(model.tracking_rms))
+
+
+def test_a_model_is_given_the_speed_and_works_the_pedals_if_it_has_any(home):
+    text = ACTUATION_PATH.read_text().replace("cruise_kmh = 50", "").replace('"cruise"', '"model"')
+    line_up(home, stored(home, 3))
+    home.actuation.write_text(text)
+    assert record(simulated(1, actuation=home.actuation, arms_itself=True), home).manifest.models[0].steered_s == 0
+    line_up(home, with_pedals(stored(home, 4)))
+    run = record(simulated(3, actuation=home.actuation, arms_itself=True), home)
+    speed_mps = run.signal("speed").values
+    assert speed_mps[-1] > speed_mps[0] + 1
+    assert run.signal("throttle").values[-1] == pytest.approx(1 - speed_mps[-1] / 20, abs=0.01)
 
 
 @pytest.mark.parametrize(
