@@ -1,5 +1,7 @@
 """A job's changes of state. Each is a conditional UPDATE, timed by the database's clock, which all hosts share."""
 
+import math
+from contextlib import suppress
 from datetime import timedelta
 
 from django.db import transaction
@@ -21,10 +23,11 @@ LONGEST_WAIT = timedelta(minutes=10)
 MAX_OUTAGES = 150
 """About a day of them."""
 RECOUNT_AFTER = timedelta(seconds=60)
+LARGE_DATASET_RUNS = 2000
 
 
 def lock(dataset: Dataset) -> Dataset:
-    """Hold the dataset until the transaction ends, so that a run accepted just as a job ends is not overlooked."""
+    """Hold the dataset until the transaction ends, so that its jobs begin and end one at a time."""
     return Dataset.objects.select_for_update().get(pk=dataset.pk)
 
 
@@ -45,25 +48,34 @@ def size_of(runs: QuerySet[Run]) -> tuple[int, int]:
     return totals["count"], totals["length_ns"]
 
 
-@transaction.atomic
 def queue_if_due(dataset: Dataset) -> None:
-    """Count the dataset afresh, and start a job if its trigger says so. A trigger waits for a job that is under way."""
-    dataset, now = lock(dataset), timezone.now()
-    dataset.run_count, dataset.driving_ns = size_of(composition.teaching_runs(dataset))
-    dataset.new_ns, dataset.counted_at = composition.new_ns(dataset), now
-    if not dataset.jobs.filter(state__in=Job.ACTIVE).exists():
-        due = dataset.trigger == Dataset.Trigger.MINUTES and dataset.new_ns >= dataset.trains_after_ns
-        if dataset.scheduled_at and dataset.scheduled_at <= now:
-            due, dataset.scheduled_at = dataset.new_ns > 0, dataset.next_scheduled(now)
-        if due:
-            queue(dataset, trigger=dataset.trigger)
-    dataset.save(update_fields=["run_count", "driving_ns", "new_ns", "counted_at", "scheduled_at"])
+    """After a change to what the dataset holds. Nobody waits while a large one is counted: the timer does that."""
+    if not Dataset.objects.filter(pk=dataset.pk, run_count__gt=LARGE_DATASET_RUNS).update(counted_at=None):
+        _count_and_queue(Dataset.objects.get(pk=dataset.pk))
+
+
+def _count_and_queue(dataset: Dataset) -> None:
+    """A trigger waits for a job that is under way."""
+    now = timezone.now()
+    (run_count, driving_ns), new_ns = size_of(composition.teaching_runs(dataset)), composition.new_ns(dataset)
+    with transaction.atomic():
+        dataset = lock(dataset)
+        dataset.run_count, dataset.driving_ns, dataset.new_ns, dataset.counted_at = run_count, driving_ns, new_ns, now
+        if not dataset.jobs.filter(state__in=Job.ACTIVE).exists():
+            needed_ns = dataset.trains_after_ns if dataset.trigger == Dataset.Trigger.MINUTES else math.inf
+            if dataset.scheduled_at and dataset.scheduled_at <= now:
+                needed_ns, dataset.scheduled_at = 1, dataset.next_scheduled(now)
+            # The count was made without the lock, and a job may have taken that driving since.
+            if new_ns >= needed_ns and composition.new_ns(dataset) >= needed_ns:
+                queue(dataset, trigger=dataset.trigger)
+        dataset.save(update_fields=["run_count", "driving_ns", "new_ns", "counted_at", "scheduled_at"])
 
 
 def follow_triggers() -> None:
     """For schedules, and for all that changes a dataset without an acceptance: tags, groups and rejections."""
     for dataset in Dataset.objects.filter(Q(counted_at=None) | Q(counted_at__lte=timezone.now() - RECOUNT_AFTER)):
-        queue_if_due(dataset)
+        with suppress(Dataset.DoesNotExist):
+            _count_and_queue(dataset)
 
 
 @transaction.atomic

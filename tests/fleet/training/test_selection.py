@@ -139,6 +139,14 @@ def test_a_schedule_trains_once_when_its_time_comes_and_only_on_new_driving(acce
     assert time_passes() == 2
 
 
+def test_a_large_dataset_is_counted_by_the_timer_and_not_while_a_reviewer_waits(accept, dataset, monkeypatch):
+    monkeypatch.setattr(jobs, "LARGE_DATASET_RUNS", 0)
+    accept(30)
+    assert (Dataset.objects.get().run_count, Job.objects.count()) == (1, 0)
+    tasks.tend_jobs()
+    assert (Dataset.objects.get().run_count, Job.objects.count()) == (2, 1)
+
+
 def test_a_schedules_next_time_is_never_the_one_that_has_just_come():
     monday = datetime(2026, 5, 4, 2, tzinfo=UTC)
     assert triggers.next_time([0], time(2), monday) == monday + timedelta(days=7)
