@@ -91,7 +91,10 @@ class Route:
 
     def every(self, step_m: float) -> Floats:
         """Evenly spaced places from its start to its end."""
-        stations = np.linspace(0, self.length_m, int(self.length_m / step_m) + 2)
+        return self.places_at(np.linspace(0, self.length_m, int(self.length_m / step_m) + 2))
+
+    def places_at(self, stations: Floats) -> Floats:
+        """Across the date line, longitudes go on past 180."""
         columns = np.unwrap(self.places_deg, period=360, axis=0).T
         return np.column_stack([np.interp(stations, self.stations_m, column) for column in columns])
 

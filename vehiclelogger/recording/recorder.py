@@ -18,11 +18,12 @@ from vehiclelogger.home import CarHome
 from vehiclelogger.recording.car import Car
 from vehiclelogger.recording.monitor import Monitor
 from vehiclelogger.recording.privacy import PrivacyGuard
+from vehiclelogger.recording.routing import Directions, RouteKeeper
 from vehiclelogger.recording.session import Session
 from vehiclelogger.recording.spool import Spool
 from vehiclelogger.recording.supervisor import Supervisor
 from vehiclelogger.runs.manifest import Manifest
-from vehiclelogger.runs.messages import MARK, Event, Fix, Message
+from vehiclelogger.runs.messages import MARK, ROUTE_STREAM, Event, Fix, Message, Record
 from vehiclelogger.sync.identity import Identity
 from vehiclelogger.sync.policy import LinkPolicy
 
@@ -37,6 +38,7 @@ class Recorder:
 
     def __init__(self, car: Car, home: CarHome) -> None:
         self.monitor = Monitor(car)
+        self.routes = RouteKeeper(self.monitor)
         self.supervisors = [Supervisor(source, car.clock, self._deliver) for source in car.sources]
         self.session: Session | None = None
         self.notice = ""
@@ -77,6 +79,7 @@ class Recorder:
             self.notice = ""
             self._hold_model(in_use=True)
             self.session = self._open(self._new_manifest(driver), folder)
+            self.routes.brief(self.session, self.car.clock())
             return self.session
 
     def stop_run(self) -> Manifest:
@@ -92,6 +95,10 @@ class Recorder:
             if self.session is None:
                 raise FleetloopError("There is no run to mark. Start one first.")
             self.session.note(Event(self.car.clock(), MARK, tag))
+
+    def follow_route(self, directions: Directions, *, for_later_runs: bool = True) -> None:
+        with self._control:
+            self.routes.follow(directions.at(self.car.clock()), self.session, for_later_runs=for_later_runs)
 
     def purge_withheld(self) -> None:
         """Delete what was recorded inside privacy zones, up to this moment."""
@@ -159,6 +166,7 @@ class Recorder:
     def _go_on_in_new_run(self, full: Session) -> None:
         # A drive of its own: datasets take the runs of one drive for copies, and use only the longest.
         self.session = self._open(self._new_manifest(full.manifest.driver))
+        self.routes.brief(self.session, self.car.clock())
         self._close(full)
 
     def _calibrated_car(self) -> Car:
@@ -172,13 +180,17 @@ class Recorder:
 
     def _deliver(self, messages: Sequence[Message]) -> None:
         with self._deliveries.setdefault(threading.get_ident(), threading.Lock()):
-            session = self.session
+            session, sensed = self.session, []
             for message in messages:
                 if isinstance(message, Fix):
                     self._privacy.observe(message)
+                if isinstance(message, Record) and message.stream == ROUTE_STREAM:
+                    self.routes.follow(Directions.of(message, self.car.profile.privacy_zone), self.session)
+                    continue
+                sensed.append(message)
                 if session:
                     session.put(message, private=self.in_privacy_zone)
-        for message in messages:
+        for message in sensed:
             self.monitor.observe(message)
 
     def _new_manifest(self, driver: str) -> Manifest:

@@ -68,6 +68,10 @@ class Session:
             self._timing_due_ns = 0
         self._write(message, private)
 
+    def put_public(self, message: Message) -> None:
+        """For what is known to show nothing of a privacy zone, wherever the car is."""
+        self._write(message)
+
     def note(self, event: Event) -> None:
         """Like `put`, but it never waits, and the event outlasts a failure of the storage."""
         self._notes.append(event)

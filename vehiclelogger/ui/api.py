@@ -13,6 +13,7 @@ from vehiclelogger.runs.messages import CAMERA_PREFIX
 from vehiclelogger.status import LiveStatus, sensor_problems
 from vehiclelogger.ui.cockpit import Cockpit
 from vehiclelogger.ui.controls import Controls
+from vehiclelogger.ui.navigation import choose_route, chosen_route
 from vehiclelogger.ui.pairing import CODE_LIFE_S, PairedPhones, PairingCode
 from vehiclelogger.ui.preview import Preview
 
@@ -30,6 +31,8 @@ class Arguments(BaseModel):
     seconds: float = Field(default=0, ge=0, le=MAX_LISTENING_S)
     key: str = ""
     version: int = 0
+    name: str = Field(default="", max_length=200)
+    gpx: str | None = None
     shape: Shape | None = None
     degrees: float = Field(default=0, ge=0, le=180)
     period_s: float = Field(default=2, ge=0.2, le=20)
@@ -74,6 +77,8 @@ class Api:
             ),
             ("GET", "models"): Action(lambda _: cockpit.standings()),
             ("POST", "choose"): Action(lambda given: cockpit.choose(given.version)),
+            ("GET", "route"): Action(lambda _: chosen_route(controls.recorder)),
+            ("POST", "route"): Action(lambda given: choose_route(controls.recorder, given.name, given.gpx)),
             ("POST", "code"): Action(self._new_code, is_for_phones=False),
             ("POST", "examine"): Action(self._examine, is_for_phones=False),
         }

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.ui.api import Arguments
 from vehiclelogger.ui.client import OWN_REQUEST_HEADER
+from vehiclelogger.ui.navigation import MAX_GPX_BYTES
 
 if TYPE_CHECKING:
     from vehiclelogger.ui.server import Listener
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 LOOPBACK = ("127.0.0.1", "::1")
 
 _MAX_BODY_BYTES = 4096
+# JSON escapes each quotation mark and line end.
+_MAX_ROUTE_BYTES = 2 * MAX_GPX_BYTES
 _COOKIE = "vehiclelogger_phone"
 _COOKIE_LIFE_S = 400 * 24 * 3600  # The most that browsers allow.
 _FILES = {
@@ -28,6 +31,7 @@ _FILES = {
     "/logger.js": ("logger.js", "text/javascript"),
     "/view.js": ("view.js", "text/javascript"),
     "/driving.js": ("driving.js", "text/javascript"),
+    "/route.js": ("route.js", "text/javascript"),
     "/logo.svg": ("logo.svg", "image/svg+xml"),
 }
 _HEADERS = {
@@ -70,12 +74,13 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def _answer(self) -> _Answer:
+        most = _MAX_ROUTE_BYTES if self.path == "/api/route" and self._may_send_files() else _MAX_BODY_BYTES
         try:
-            length = min(max(0, int(self.headers.get("Content-Length", 0))), _MAX_BODY_BYTES)
+            length = min(max(0, int(self.headers.get("Content-Length", 0))), most)
             given = Arguments.model_validate_json(self.rfile.read(length) or "{}")
             host, path = urlsplit(f"//{self.headers.get('Host', '')}").hostname or "", urlsplit(self.path).path
         except ValueError:
-            detail = f"Send a JSON object of the action's arguments, of at most {_MAX_BODY_BYTES} bytes."
+            detail = f"Send a JSON object of the action's arguments, of at most {most} bytes."
             return _refusal(HTTPStatus.BAD_REQUEST, detail)
         # Any website can point a name of its own at this computer, and would then share the page's origin.
         if host not in self.server.names and not _is_address(host):
@@ -90,6 +95,11 @@ class Handler(BaseHTTPRequestHandler):
             return self._act(path.removeprefix("/api/"), given, is_local=is_local)
         except (FleetloopError, OSError) as error:
             return _refusal(HTTPStatus.CONFLICT, str(error))
+
+    def _may_send_files(self) -> bool:
+        """A stranger cannot make the logger hold megabytes."""
+        is_known = self.server.is_local(self.connection) or self.server.api.phones.knows(self._token())
+        return is_known and self._is_from_our_page()
 
     def _is_from_our_page(self) -> bool:
         # A browser adds a header for another website only after asking us, and we never agree.

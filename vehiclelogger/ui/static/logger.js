@@ -24,6 +24,8 @@ export const act = async (action, body = {}) => (await call("POST", action, body
 
 export const models = async () => (await call("GET", "models", undefined, 4000)).json();
 
+export const route = async () => (await call("GET", "route", undefined, 4000)).json();
+
 export const steering = async (key) => (await call("POST", "steering", { key }, 2000)).json();
 
 /** The newest picture of `preview` or `attention`, or null while there is none. */

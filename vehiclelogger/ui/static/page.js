@@ -2,6 +2,7 @@
 
 import { showStandings, showSteering } from "./driving.js";
 import * as logger from "./logger.js";
+import { connectRoute, refreshRoute } from "./route.js";
 import { byId, showInvitation, showPairing, showPicture, showStatus, showUnreachable, size, toast } from "./view.js";
 
 const STATUS_MS = 700;
@@ -106,8 +107,10 @@ byId("invitation").lastChild.addEventListener("click", () => attempt("code", {},
 byId("privacy").lastChild.addEventListener("click", () => {
   if (confirm(`Delete ${size(status.withheld_bytes)} from privacy zones for good? There is no other copy.`)) attempt("purge");
 });
+connectRoute(attempt);
 
 repeat(refresh, STATUS_MS);
 repeat(refreshPicture, PICTURE_MS);
 repeat(refreshSteering, STEERING_MS);
 repeat(refreshStandings, STANDINGS_MS);
+repeat(refreshRoute, STANDINGS_MS);
