@@ -68,6 +68,8 @@ function connectForm(form, { player, view }, save) {
     offerScopes();
     text.focus();
   });
+  // Otherwise "this moment" would move on while the note is typed.
+  text.addEventListener("focus", () => player.playing && player.pause());
   text.addEventListener("keydown", ({ key }) => key === "Escape" && text.blur());
   form.addEventListener("submit", async (event) => {
     event.preventDefault();

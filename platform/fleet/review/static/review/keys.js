@@ -23,6 +23,9 @@ function isTaken({ key, target }) {
   return /^(Arrow|Home|End|[-+]$)/.test(key) && Boolean(target.closest("select, #map, [type=radio]"));
 }
 
+// After a click with a pointer, the space bar should play, and not press that button again.
+document.addEventListener("click", ({ detail, target }) => detail && target.closest(":is(#run, .page-head) button")?.blur());
+
 document.addEventListener("keydown", (event) => {
   const action = actions.get(event.key.length > 1 ? event.key : event.key.toLowerCase());
   // Some keyboards type brackets with AltGr, which comes as Ctrl and Alt.

@@ -3,7 +3,7 @@
 export const MODEL_PREFIX = "model:";
 
 /** Each plot shows at least `range`, so that noise looks like noise. A line is [name, label, colour]. */
-function familiar(steeringUnit, modelLabel) {
+function familiar(names, steeringUnit, modelLabel) {
   const steering =
     steeringUnit === "rad"
       ? { unit: "°", scale: 180 / Math.PI, decimals: 1, range: [-5, 5], hint: "left is positive" }
@@ -12,7 +12,7 @@ function familiar(steeringUnit, modelLabel) {
     {
       title: "Steering", ...steering,
       lines: [
-        ["steering", "Driver", "blue"],
+        ["steering", names.includes("control/target") ? "Wheel" : "Driver", "blue"],
         ["shadow/steering", "In the car", "amber"],
         ["beside/steering", "Beside it", "teal"],
         [`${MODEL_PREFIX}steering`, modelLabel, "pink"],
@@ -34,7 +34,7 @@ function familiar(steeringUnit, modelLabel) {
       ],
     },
     {
-      title: "PID terms", decimals: 4, range: [0, 0],
+      title: "PID terms", decimals: 4,
       lines: [["control/proportional", "P", "blue"], ["control/integral", "I", "amber"], ["control/derivative", "D", "green"]],
     },
     { title: "A model steers", discrete: true, range: [0, 1], choices: { 0: "no", 1: "yes" }, lines: [["control/engaged", "", "pink"]] },
@@ -43,7 +43,7 @@ function familiar(steeringUnit, modelLabel) {
 
 /** The plots for these names. `described` has the API's word on those that were picked; any other gets a plot alone. */
 export function layoutsFor(names, described, steeringUnit, modelLabel) {
-  const shared = familiar(steeringUnit, modelLabel)
+  const shared = familiar(names, steeringUnit, modelLabel)
     .map((layout) => ({ ...layout, lines: layout.lines.filter(([name]) => names.includes(name)) }))
     .filter(({ lines }) => lines.length);
   const placed = new Set(shared.flatMap(({ lines }) => lines.map(([name]) => name)));

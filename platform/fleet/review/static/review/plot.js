@@ -51,8 +51,8 @@ export class Plot {
       ticks: { show: false },
     };
     const yRange = (_, min, max) => {
-      const [low, high] = range ?? [min ?? 0, max ?? 1];
-      return uPlot.rangeNum(Math.min(min ?? low, low), Math.max(max ?? high, high), 0.05, true);
+      const [low, high] = [Math.min(min ?? 0, range?.[0] ?? Infinity), Math.max(max ?? 0, range?.[1] ?? -Infinity)];
+      return low === high ? [low - 1, high + 1] : uPlot.rangeNum(low, high, 0.05, true);
     };
     const times = (_, ticks, __, ___, step) => ticks.map((tick) => clockText(tick, step < 0.1 ? 2 : Number(step < 1)));
     return {
