@@ -31,6 +31,11 @@ def lock(dataset: Dataset) -> Dataset:
     return Dataset.objects.select_for_update().get(pk=dataset.pk)
 
 
+def _lock_datasets_of(jobs: QuerySet[Job]) -> None:
+    """Everyone takes a dataset before its job, so that nobody deadlocks."""
+    list(Dataset.objects.filter(pk__in=jobs.values("dataset")).order_by("pk").select_for_update())
+
+
 def refuse_if_busy(dataset: Dataset) -> None:
     if job := dataset.jobs.filter(state__in=Job.ACTIVE).first():
         raise FleetloopError(f"{job} is {job.state} for {dataset}. Wait until it has ended, or cancel it.")
@@ -82,8 +87,7 @@ def follow_triggers() -> None:
 def claim(job_id: int) -> Job | None:
     """Begin an attempt, unless the job is running or over. The first attempt settles which runs the job has."""
     queued = Job.objects.filter(pk=job_id, state=Job.State.QUEUED)
-    for dataset in Dataset.objects.filter(jobs__in=queued):
-        lock(dataset)
+    _lock_datasets_of(queued)
     if not queued.update(state=Job.State.RUNNING, attempt=F("attempt") + 1, due_at=Now() + LEASE, started_at=Now()):
         return None
     job = Job.objects.select_related("dataset").get(pk=job_id)
@@ -150,7 +154,9 @@ def retry_or_fail(job: Job, cause: str, *, outage: bool = False) -> bool:
 
 @transaction.atomic
 def take_back_expired() -> list[Job]:
-    expired = list(Job.objects.select_for_update().filter(state=Job.State.RUNNING, due_at__lte=Now()))
+    overdue = Job.objects.filter(state=Job.State.RUNNING, due_at__lte=Now())
+    _lock_datasets_of(overdue)
+    expired = list(overdue.select_for_update())
     for job in expired:
         cause = "The worker stopped answering: it was killed, ran out of memory or lost the database. Read its log."
         if retry_or_fail(job, cause):

@@ -38,7 +38,7 @@ def _refuse_workers_files(params: Params, before: Params) -> None:
             f"There is no recipe {params.recipe!r}. Choose from {', '.join(recipe_names())}, "
             "or name a file with `fleetloop dataset set`."
         )
-    if params.train.weights not in (None, before.train.weights, Params.load().train.weights):
+    if params.train.weights not in (None, before.train.weights, Params.load([f"recipe={params.recipe}"]).train.weights):
         raise FleetloopError("Other weights can be named only on the command line. Use `fleetloop dataset set`.")
 
 

@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -8,7 +10,10 @@ from playwright.sync_api import expect
 from fleet.training import datasets, jobs
 from fleet.training.models import Dataset, Job, TrainedModel
 from fleet.vehicles.models import Vehicle
+from pipelines.outputs import Check, Moment
 from tests.support.browser import assert_accessible, log_in
+from tests.support.runs import make_run
+from tests.support.scripted_car import ScriptedCar
 
 
 def test_a_reviewer_sees_a_model_but_cannot_decide_on_it(client, add_model, reviewer):
@@ -93,8 +98,10 @@ def test_no_list_asks_more_of_the_database_as_it_grows(client, accept, add_model
     assert queries() == few
 
 
-def test_a_person_trains_watches_retries_and_approves(live_server, page, add_model, approver):
-    model = add_model()
+def test_a_person_trains_watches_retries_and_approves(live_server, services, page, add_model, approver, tmp_path):
+    ScriptedCar("van").upload(run := make_run(tmp_path / "run"))
+    worst = [Moment(run=each, start_ns=10**9, end_ns=2 * 10**9) for each in (run.manifest.id, uuid4())]
+    model = add_model(checks=[Check(name="open_loop", outcome="passed", summary="It is close.", worst=worst)])
     log_in(page, live_server.url + reverse("training:jobs"), "approver", "secret")
     assert_accessible(page)
     page.get_by_role("button", name="Train now").click()
@@ -116,6 +123,11 @@ def test_a_person_trains_watches_retries_and_approves(live_server, page, add_mod
     jobs.finish(job)
     page.get_by_role("link", name=f"Open model {model.pk}").click()
     expect(page.get_by_role("cell", name="It <b>steers.")).to_be_visible()
+    page.get_by_text("Its run has been erased.").scroll_into_view_if_needed()
+    page.get_by_role("button", name="Play").click()
+    expect(page.locator(".moment progress")).not_to_have_js_property("value", 0)
+    link = f"/runs/{run.manifest.id}/?t=1.000&until=2.000&model={model.pk}"
+    expect(page.get_by_role("link", name="Open in the run")).to_have_attribute("href", link)
     assert_accessible(page)
     page.get_by_label("Reason").fill("<i>Smooth</i>")
     page.get_by_role("button", name="Approve").click()
