@@ -116,9 +116,7 @@ def _select(
     places, starts, speeds = [np.empty((0, 2), np.int64)], [np.empty(0, bool)], [np.empty(0)]
     values, rates, captured = [np.empty((0, targets))], [np.empty((0, targets))], [np.empty(0, bool)]
     for own in footage:
-        marked = np.zeros(len(own.time_ns), bool)
-        for span in own.run.captured:
-            marked[slice(*np.searchsorted(own.time_ns, [span.start_ns, span.end_ns]))] = True
+        marked = own.run.is_captured(own.time_ns)
         for stretch in own.run.stretches:
             rows = slice(*np.searchsorted(own.time_ns, [stretch.start_ns, stretch.end_ns]))
             if stretch.split == split and rows.start < rows.stop:

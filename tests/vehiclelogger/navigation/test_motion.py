@@ -9,6 +9,8 @@ from tests.support.journeys import Journey
 from vehiclelogger.navigation.following import Chassis
 from vehiclelogger.navigation.motion import estimate_motion
 from vehiclelogger.runs.reader import Run, Series
+from vehiclelogger.sim.record import record_scene
+from vehiclelogger.sim.town import Town
 from vehiclelogger.units import NS_PER_S
 
 CHASSIS = Chassis(wheelbase_m=2.7, steering_ratio=15)
@@ -61,6 +63,23 @@ def test_bias_is_found_and_taken_out_through_junction_turns(fixes_per_s):
     assert motion.straight_rad == pytest.approx(0.06, abs=0.015)
     assert misses_in_turns_m(journey, motion).mean() < 0.15
     assert misses_in_turns_m(journey, estimate_motion(*sensors[:2], [], CHASSIS)).mean() > 0.4
+
+
+def test_labels_hold_through_the_junctions_of_the_simulated_town(tmp_path):
+    class Watched(Town):
+        def pictures(self):
+            poses[self.world.time_ns] = self.world.car.pose
+            return {}
+
+    poses = {}
+    run = record_scene(tmp_path / "run", Watched(seed=2), seed=2, seconds=120)
+    motion = estimate_motion(run.signal("speed"), run.signal("steering"), run.gps(), CHASSIS)
+    time_ns = np.array([now for now in poses if now + AHEAD_NS in poses][:-10])
+    (x, y, heading), (later_x, later_y, later) = (np.array([poses[t] for t in time_ns + ns]).T for ns in (0, AHEAD_NS))
+    true_m = (later_x - x + 1j * (later_y - y)) * np.exp(-1j * heading)
+    misses_m = np.abs(motion.ahead(time_ns, AHEAD_NS) - true_m)[np.abs(later - heading) > 0.5]
+    assert len(misses_m) > 300
+    assert misses_m.max() < 0.4
 
 
 def test_a_receiver_that_gives_only_positions_serves_too():
