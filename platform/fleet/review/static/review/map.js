@@ -4,7 +4,10 @@ import { element } from "./dom.js";
 import { joined, part, valueAt } from "./traces.js";
 
 const GAP_S = 2.5;
+// The heading is that of a piece of track this long, which a receiver's noise hardly turns.
+const HEADING_SPAN_M = 3;
 
+/** Gives {map, carAt(time)}, unless there is no track. */
 export function drawMap({ player }, pieces) {
   element(pieces ? "map" : "no-track").hidden = false;
   if (!pieces) return;
@@ -28,12 +31,28 @@ export function drawMap({ player }, pieces) {
   map.on("click", ({ latlng }) => {
     player.seek(fixes.reduce((best, fix) => (fix.point.distanceTo(latlng) < best.point.distanceTo(latlng) ? fix : best)).time);
   });
+  function placeAt(time) {
+    const place = [latitude, longitude].map((trace) => valueAt(trace, time, { reach: 1 }));
+    return place.includes(null) ? null : L.latLng(place);
+  }
+  /** {place, heading}, with the heading in radians left of east. Null if the car did not move round that time. */
+  function carAt(time) {
+    const place = placeAt(time);
+    let [from, to] = [place, place];
+    for (let reach = 0.25; place && reach < 1000; reach *= 1.5) {
+      [from, to] = [placeAt(time - reach) ?? from, placeAt(time + reach) ?? to];
+      if (from.distanceTo(to) < HEADING_SPAN_M) continue;
+      return { place, heading: Math.atan2(to.lat - from.lat, (to.lng - from.lng) * Math.cos((place.lat * Math.PI) / 180)) };
+    }
+    return null;
+  }
   function follow() {
-    const place = [latitude, longitude].map((trace) => valueAt(trace, player.time, { reach: 1 }));
-    if (place.includes(null)) return car.remove();
+    const place = placeAt(player.time);
+    if (!place) return car.remove();
     car.setLatLng(place).addTo(map);
     if (!map.getBounds().contains(place)) map.panTo(place, { animate: false });
   }
   player.addEventListener("change", follow);
   follow();
+  return { map, carAt };
 }

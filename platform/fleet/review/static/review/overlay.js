@@ -11,6 +11,17 @@ const POLL_MS = 1500;
 const SAME_FRAME_S = 0.005;
 const HELD_S = 0.5;
 
+/** The row of some pieces, each {start_s, offsets_ms, outputs}, that holds at `time`, by name; or null. */
+export function outputsIn(pieces, time) {
+  for (const { start_s: start, offsets_ms: offsets, outputs } of pieces.toSorted((a, b) => b.start_s - a.start_s)) {
+    const row = rowAt(offsets, (time - start + SAME_FRAME_S) * 1000);
+    if (time - start - offsets[row] / 1000 < HELD_S) {
+      return Object.fromEntries(Object.entries(outputs).map(([name, values]) => [name, values[row]]));
+    }
+  }
+  return null;
+}
+
 /** Sends "choose" when the model changes. */
 export class Overlay extends EventTarget {
   model = null;
@@ -26,13 +37,7 @@ export class Overlay extends EventTarget {
 
   /** All of the model's outputs for the frame taken at `time`, by name; null if they have not come. */
   outputsAt(time) {
-    for (const { start_s: start, offsets_ms: offsets, outputs } of [...this.#files.values()].sort((a, b) => b.start_s - a.start_s)) {
-      const row = rowAt(offsets, (time - start + SAME_FRAME_S) * 1000);
-      if (time - start - offsets[row] / 1000 < HELD_S) {
-        return Object.fromEntries(Object.entries(outputs).map(([name, values]) => [name, values[row]]));
-      }
-    }
-    return null;
+    return outputsIn([...this.#files.values()], time);
   }
 
   async choose(model) {

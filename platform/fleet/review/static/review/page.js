@@ -1,4 +1,4 @@
-// The run page. Its parts share `page`: {runId, player, view, signals, plots, layers, overlay}.
+// The run page. Its parts share `page`: {runId, player, view, signals, plots, layers, overlay, shadowPaths}.
 
 import { api } from "../fleet/api.js";
 import { connectAnnotations } from "./annotations.js";
@@ -18,6 +18,7 @@ import { connectSharing, linked } from "./sharing.js";
 import { Signals } from "./signals.js";
 import { connectTransport, connectView } from "./transport.js";
 import { View } from "./view.js";
+import { ShadowPaths, mapWaypoints } from "./waypoints.js";
 
 // A link to a range shows at least this much around it.
 const CONTEXT_S = 15;
@@ -44,6 +45,18 @@ async function connectPicture(page) {
   page.overlay.addEventListener("choose", () => paths.show(Boolean(page.overlay.model)));
   element("model").disabled = false;
   if (element("model").value) page.overlay.choose(Number(element("model").value));
+}
+
+async function connectWaypoints(page, timeline, track) {
+  page.shadowPaths = new ShadowPaths(page.runId, timeline.files);
+  page.shadowPaths.addEventListener("change", () => page.layers.draw());
+  if (track) {
+    const draw = mapWaypoints(page, track);
+    for (const source of [page.player, page.signals, page.shadowPaths]) source.addEventListener("change", draw);
+    page.overlay?.addEventListener("choose", draw);
+    draw();
+  }
+  if ("shadow/steering" in timeline.overview) await page.shadowPaths.start();
 }
 
 /** The first frame should not have to share the browser and the server with all the rest. */
@@ -85,9 +98,10 @@ async function open(root) {
   await firstPicture();
   page.signals.start();
   page.layers = new Layers(page);
-  drawMap(page, timeline.overview.gps);
+  const track = drawMap(page, timeline.overview.gps);
   connectSharing(page);
-  const rest = [connectPicker(page, link.signals), listEvents(page), connectAnnotations(page), connectPicture(page)];
+  const drawn = connectPicture(page).then(() => connectWaypoints(page, timeline, track));
+  const rest = [connectPicker(page, link.signals), listEvents(page), connectAnnotations(page), drawn];
   await Promise.all(rest.map((part) => part.catch(complain)));
   root.ariaBusy = "false";
 }

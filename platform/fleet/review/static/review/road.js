@@ -2,6 +2,7 @@
 
 import { api } from "../fleet/api.js";
 import { pathsAt } from "./paths.js";
+import { opacityOf } from "./waypoints.js";
 
 // The plots' colours of the dark scheme, since a picture has no scheme.
 const STYLES = {
@@ -10,6 +11,7 @@ const STYLES = {
   model: { colour: "#ff7ad9", width_m: 0.5 },
 };
 const NEAREST_M = 0.5;
+const WAYPOINT_M = 0.3;
 
 /** The pixel, in OpenCV's camera model, of a point on the ground; null if the lens cannot say. */
 export function project([ahead, left], { car_to_camera: rotation, height_m: height, lens }) {
@@ -41,6 +43,19 @@ function drawRibbon(context, points, { colour, width_m: width }, perspective) {
   context.stroke();
 }
 
+/** Discs on the ground. They draw apart as the model means to go faster, and together where it means to stop. */
+function drawWaypoints(context, waypoints, { colour }, perspective) {
+  context.fillStyle = colour;
+  for (const [ahead, left] of waypoints) {
+    const [middle, side] = [left, left + WAYPOINT_M].map((across) => project([ahead, across], perspective));
+    if (!middle || !side) continue;
+    const radius = Math.abs(side[0] - middle[0]);
+    context.beginPath();
+    context.ellipse(...middle, radius, radius / 2.5, 0, 0, 2 * Math.PI);
+    context.fill();
+  }
+}
+
 /** Adds the layer, and gives it with the name of its camera. */
 export async function layPaths(page) {
   const perspective = await api("GET", `runs/${page.runId}/perspective`);
@@ -49,7 +64,11 @@ export async function layPaths(page) {
     key: "p",
     draw(context, { camera, time }) {
       if (camera.name !== perspective.camera) return;
-      for (const { name, points } of pathsAt(time, page, perspective)) drawRibbon(context, points, STYLES[name], perspective);
+      for (const { name, points, waypoints = [], probability = 1 } of pathsAt(time, page, perspective)) {
+        context.globalAlpha = opacityOf(probability);
+        drawRibbon(context, points, STYLES[name], perspective);
+        drawWaypoints(context, waypoints, STYLES[name], perspective);
+      }
     },
   });
   if (!perspective.calibrated) layer.button.title = "This rig is not calibrated, so the lens and the car's size are assumed.";
