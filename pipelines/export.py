@@ -86,7 +86,7 @@ def _onnx(graph: nn.Module, examples: dict[str, Tensor], results: list[str]) -> 
         # Tracing is deprecated, but it is ten times as quick as its successor and torch's version is pinned.
         warnings.simplefilter("ignore", DeprecationWarning)
         # A recurrent layer checks its sizes in Python, and they never change: the car runs one sample at a time.
-        warnings.filterwarnings("ignore", category=torch.jit.TracerWarning, module="torch.nn.modules.rnn")
+        warnings.filterwarnings("ignore", "Converting a tensor to a Python boolean", module="torch.nn.modules.rnn")
         warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size other than 1")
         torch.onnx.export(
             graph,

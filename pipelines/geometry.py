@@ -94,8 +94,8 @@ def recovery_steering(
 ) -> Floats:
     """What to add to the driver's steering: the arc that meets the course `aim_m` ahead. The arguments broadcast."""
     ahead_m = aim_m(speed_mps, wheelbase_m)
-    curvature = -2 * (left_m + ahead_m * np.sin(turn_rad)) / ahead_m**2
-    return np.asarray(np.arctan(curvature * wheelbase_m) * steering_ratio, np.float64)
+    curvature = -2 * np.add(left_m, ahead_m * np.sin(turn_rad)) / ahead_m**2
+    return np.asarray(np.multiply(np.arctan(np.multiply(curvature, wheelbase_m)), steering_ratio), np.float64)
 
 
 def stated_steering(right_share: ArrayLike) -> Floats:

@@ -53,7 +53,7 @@ def prepare(dataset: DatasetVersion, recipe: Recipe, params: PrepareParams, fetc
     usable, left_out = [], []
     for run in dataset.runs:
         missing = lack(run.header.manifest, recipe.required_signals)
-        if missing := missing or (recipe.candidates and lacks_chassis(run.header.manifest)):
+        if missing := missing or (lacks_chassis(run.header.manifest) if recipe.candidates else None):
             left_out.append(f"{title(run.header.manifest)} has no {missing}.")
         else:
             usable.append(run)
@@ -126,8 +126,10 @@ def _select(
                 rates.append(own.labels.rates[rows])
                 speeds.append(own.labels.speed_mps[rows])
                 captured.append(marked[rows])
-    numbers = (np.concatenate(column, dtype=np.float32) for column in (values, rates, speeds))
-    return Samples(files, np.concatenate(places), np.concatenate(starts), *numbers, np.concatenate(captured))
+    labels, label_rates, speed_mps = (np.concatenate(column, dtype=np.float32) for column in (values, rates, speeds))
+    return Samples(
+        files, np.concatenate(places), np.concatenate(starts), labels, label_rates, speed_mps, np.concatenate(captured)
+    )
 
 
 def _too_little(count: int, recipe: Recipe, left_out: Sequence[str]) -> FleetloopError:

@@ -76,7 +76,7 @@ def _estimates(plannings: Sequence[Planning]) -> dict[str, Estimate]:
         return {"frames": Estimate(0)}
     stretch = np.concatenate([time_ns // _STRETCH_NS * len(parts) + clip for clip, (time_ns, _) in enumerate(parts)])
     steady, blind, *candidates = np.concatenate([misses_m for _, misses_m in parts]).swapaxes(0, 1)
-    errors_m = {}
+    errors_m: dict[str, Floats] = {}
     for prefix, misses_m in {"": candidates[0], "constant_velocity_": steady, "blind_": blind}.items():
         errors_m |= {f"{prefix}ade_m": misses_m.mean(axis=1), f"{prefix}fde_m": misses_m[:, -1]}
     errors_m["best_candidate_ade_m"] = np.mean(candidates, axis=2).min(axis=0)

@@ -96,7 +96,7 @@ class Augmenter:
         pictures = self._resampled(send_pictures(samples, clips.rows, self._device), x, y, luck)
 
         if self._paths:
-            speed_mps, chassis = np.nan_to_num(samples.speed_mps[clips.rows]), self._paths.chassis
+            speed_mps, chassis = np.nan_to_num(samples.speed_mps[clips.rows].astype(np.float64)), self._paths.chassis
             turn_rad = np.where(move.known, move.turn_rad, turn_answered_by(correction, speed_mps, chassis))
             labels = rejoining(clips.labels, move.left_m, turn_rad, speed_mps, chassis)
             return pictures, send(np.where(self._lateral & mirrored[..., None], -labels, labels), self._device)
@@ -135,7 +135,7 @@ class Augmenter:
     def _move(self, samples: Samples, clips: Clips, luck: Luck) -> Move:
         turn, slide, _ = self._shifts(luck)
         move = Move(np.zeros(turn.shape, bool), np.zeros_like(turn), np.zeros_like(turn))
-        has_speed = np.isfinite(samples.speed_mps[clips.rows]).any(axis=1)
+        has_speed = np.isfinite(samples.speed_mps[clips.rows]).sum(axis=1) > 0
         for rig, of_rig in samples.by_rig(clips.rows[:, 0]).items():
             if geometry := rig.geometry:
                 own = of_rig[has_speed[of_rig]]

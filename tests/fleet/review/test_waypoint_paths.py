@@ -1,6 +1,5 @@
 """A waypoint model's paths, from a car in the simulated town to the run page."""
 
-
 import numpy as np
 import pytest
 from playwright.sync_api import expect
