@@ -106,11 +106,12 @@ def teach_by_day(fleet):
         dataset = datasets.dataset_for(run=Run.objects.first())
         datasets.configure_dataset(dataset=dataset, overrides=DEMO_OVERRIDES, trigger_minutes=TRIGGER_MINUTES)
         review_runs(runs=Run.objects.all(), accept=True, by=None)
-        return dataset, fleet.approve(dataset.jobs.get())
+        return dataset, fleet.approve(wait_for(dataset.jobs.first))
 
 
 def meet_the_night(fleet, dataset):
     from fleet.captures.services import create_rule
+    from fleet.runs.models import Run
 
     create_rule(group=None, fields=RULE | {"accepts_clips": True}, by=None)
     with fleet.running('[upload]\nvideo = "on_request"\n'):
@@ -118,11 +119,9 @@ def meet_the_night(fleet, dataset):
         roads = itertools.count(FIRST_NIGHT_ROAD)
         for _ in range(MOST_NIGHTS):
             fleet.drive([next(roads) for _ in fleet.cars], NIGHT_MINUTES, NIGHT)
-            dataset.refresh_from_db()
-            say(f"  {dataset.run_count - len(DAY_ROADS)} clips are home")
+            say(f"  {Run.objects.accepted().exclude(cut_from=None).count()} clips are home")
             if dataset.jobs.count() > 1:
-                job = dataset.jobs.latest("pk")
-                return job, fleet.approve(job)
+                return fleet.approve(dataset.jobs.latest("pk"))
     raise AssertionError("The clips never started a training.")
 
 
@@ -201,8 +200,9 @@ def soak(folder, seconds):
         dataset, day_model = teach_by_day(fleet)
         by_day = list(Run.objects.values_list("pk", flat=True))
         say("By night")
-        job, next_model = meet_the_night(fleet, dataset)
-        version = make_version(dataset, job.runs.all())
+        next_model = meet_the_night(fleet, dataset)
+        taught_by = dataset.trained_models.latest("pk").trained_on.stretches.values("run_id")
+        version = make_version(dataset, Run.objects.filter(pk__in=taught_by).order_by("created_at", "pk"))
         sent = RunFile.objects.exclude(run__in=by_day).filter(path__contains="/camera-", state="confirmed")
         sent_bytes = sum(sent.values_list("size", flat=True))
     nights = [run.header for run in fleet.runs() if run.manifest.id not in by_day and not run.manifest.capture]

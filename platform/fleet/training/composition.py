@@ -8,6 +8,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce, Greatest
+from django.db.models.lookups import IsNull
 
 from fleet.runs.models import Drive, Run
 from fleet.training import marks, tracks
@@ -28,11 +29,11 @@ def teaching(runs: QuerySet[Run]) -> QuerySet[Run]:
     copies = runs.filter(cut_from=None, drive=OuterRef("drive"))
     earlier = Q(created_at__lt=OuterRef("created_at")) | Q(created_at=OuterRef("created_at"), pk__lt=OuterRef("pk"))
     better = Q(duration_ns__gt=OuterRef("duration_ns")) | Q(earlier, duration_ns=OuterRef("duration_ns"))
-    is_held = Exists(copies.filter(duration_ns__gte=OuterRef("duration_ns")))
-    is_overruled = Q(reviewed_by=None) & Exists(Run.objects.filter(pk=OuterRef("cut_from"), review=Run.Review.REJECTED))
-    is_copy = Q(cut_from=None)
-    taught = (is_copy & ~Exists(copies.filter(better))) | (~is_copy & ~is_held & ~is_overruled)
-    return runs.filter(taught).order_by("created_at", "pk")
+    holds_it = Q(IsNull(OuterRef("cut_from"), False), duration_ns__gte=OuterRef("duration_ns"))
+    rejected = Run.objects.filter(IsNull(OuterRef("reviewed_by"), True), review=Run.Review.REJECTED)
+    # Two plain NOT EXISTS become joins. Under an OR, PostgreSQL would run each of them once for every run.
+    runs = runs.exclude(Exists(copies.filter(better | holds_it)))
+    return runs.exclude(Exists(rejected.filter(pk=OuterRef("cut_from")))).order_by("created_at", "pk")
 
 
 def teaching_runs(dataset: Dataset) -> QuerySet[Run]:
