@@ -66,7 +66,8 @@ def _clock(name: str, header: RunHeader) -> Iterator[Finding]:
         text = f"The times of {name} are uncertain by {clock.jitter_ns / NS_PER_MS:.0f} ms, as it delivers unevenly."
         yield Finding("clock", "warning", text)
     for (before_ns, offset_ns), (arrival_ns, next_offset_ns) in pairwise(clock.knots):
-        if before_ns == arrival_ns and (jump_s := abs(next_offset_ns - offset_ns) / NS_PER_S) >= 0.01:
-            at_s = max(arrival_ns - header.timing.origin_ns, 0) / NS_PER_S
+        at_s, jump_s = (arrival_ns - header.timing.origin_ns) / NS_PER_S, abs(next_offset_ns - offset_ns) / NS_PER_S
+        # A device's very first stamps are often off.
+        if before_ns == arrival_ns and jump_s >= 0.01 and at_s >= 1:
             text = f"The clock of {name} jumped by {jump_s:,.2f} s. The run's times make up for it."
             yield Finding("clock", "note", text, at_s, at_s)
