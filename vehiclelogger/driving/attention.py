@@ -86,7 +86,7 @@ class Attention:
         pixels = to_rgb(picture.frame)
         return Explanation(picture.time_ns, output, result(newest), pixels, self._on_frame(heat, *pixels.shape[:2]))
 
-    def _activations(self, pixels: Pixels) -> Map:
+    def _activations(self, pixels: NDArray[np.generic]) -> Map:
         return np.asarray(self._before.run(None, {PIXELS: pixels[None]})[0])
 
     def _features(self, activations: Map) -> Map:

@@ -16,6 +16,8 @@ from vehiclelogger.units import FACTORS, NS_PER_MS, NS_PER_S
 COMMAND_LIFE_NS = 100 * NS_PER_MS
 
 _SLOW_PERIOD_NS = 20 * NS_PER_MS
+_POWERED_S = 1
+"""How long before the drive. A stamp of zero would be taken for no stamp, and the next for a jump of the clock."""
 _RAD_AT_FULL_TORQUE = 2.0
 """Where the tyres' pull towards straight ahead balances the motor."""
 _HEARTBEAT, _STEERING, _PEDALS = _COMMANDS = ("HEARTBEAT", "STEERING_COMMAND", "PEDAL_COMMAND")
@@ -59,7 +61,7 @@ class Chassis:
             frames.append(frame("MOTION", SPEED=car.speed_mps / FACTORS["speed"]["km/h"]))
             frames.append(frame("PEDALS", COMMANDED=self.is_commanded and self._is_on(_PEDALS), **pedals, **feet))
         for each in frames:
-            each.timestamp = time_ns / NS_PER_S
+            each.timestamp = _POWERED_S + time_ns / NS_PER_S
         return frames
 
     def hear(self, frame: can.Message, time_ns: int) -> None:

@@ -91,6 +91,7 @@ def test_a_model_drives_until_it_strays_is_corrected_and_armed_again_alike_each_
     line_up(home, straight, preloaded=(straight,))
     run = record(simulated(12, **DRIVEN), home)
     assert [event.kind for event in run.events()] == ["control", TAKEOVER, "control", "control"]
+    assert {offset_ns for _, offset_ns in run.timing.clocks["can/chassis"].knots} == {999 * NS_PER_S}
     engaged, (model,) = run.signal(ENGAGED_STREAM), run.manifest.models
     time_ns, targets = run.signal("control/target")
     assert time_ns.tolist() == engaged.time_ns[engaged.values == 1].tolist()
