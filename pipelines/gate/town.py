@@ -17,7 +17,7 @@ from vehiclelogger.navigation.following import CONTROLS
 from vehiclelogger.sim import Pinhole
 from vehiclelogger.sim.town import RouteScore, drive_routes, summarise
 from vehiclelogger.sim.town.expert import heedless
-from vehiclelogger.sim.town.referee import TASKS
+from vehiclelogger.sim.town.referee import tasks_in_words
 from vehiclelogger.sim.town.trial import rate_for, score_route
 from vehiclelogger.sim.town.world import TownWorld
 
@@ -47,14 +47,11 @@ def verdict(own: Routes, baseline: Routes, in_service: Routes, min_score: float)
     ours = _estimates(own) | {"heedless_driving_score": _estimates(baseline)["driving_score"]}
     figures = {name: estimate.value for name, estimate in ours.items()}
     passed = figures["driving_score"] >= min_score
-    tasks = (
-        f"{label} {figures[f'{task}_right']:.0f} of {figures[f'{task}_met']:.0f}." for task, label in TASKS.items()
-    )
     summary = (
         f"On {len(own)} routes in unseen simulated towns its driving score is {figures['driving_score']:.1f}"
         + ("" if passed else f" and must be {min_score:g}")
         + f", with {figures['completion']:.0%} of the way completed; keeping to the route and minding nothing on it "
-        f"gives {figures['heedless_driving_score']:.1f}. {' '.join(tasks)}"
+        f"gives {figures['heedless_driving_score']:.1f}. {tasks_in_words(figures)}"
     )
     return found(TOWN, passed, summary, ours, _estimates(in_service) if in_service else None)
 

@@ -57,7 +57,7 @@ def test_the_expert_passes_and_a_driver_who_only_follows_the_route_fails():
     careful, careless = ([score_route(driver, TownWorld(seed)) for seed in range(4)] for driver in (expert, heedless))
     passed, failed = town.verdict(careful, careless, [], 80), town.verdict(careless, careless, careful, 80)
     assert (passed.outcome, passed.figures["driving_score"], passed.figures["interventions"]) == ("passed", 100, 0)
-    assert "Right way at junctions 12 of 12." in passed.summary
+    assert "Right way at junctions: 12 of 12." in passed.summary
     assert (failed.outcome, failed.in_service["driving_score"]) == ("failed", 100)
     low, high = failed.intervals["driving_score"]
     assert low < failed.figures["driving_score"] == passed.figures["heedless_driving_score"] < high

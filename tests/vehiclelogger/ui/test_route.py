@@ -1,19 +1,26 @@
 """Choosing a route on the driver's page."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import assert_accessible, chromium, page  # noqa: F401
+from tests.support.driving import line_up, stored
 from tests.support.journeys import HOME_DEG, degrees, route_through
-from tests.support.page import NETWORK, Sensor, browser_at, camera, served
+from tests.support.page import NETWORK, Sensor, browser_at, camera, served, serving_car
 from tests.support.waiting import wait_for
 from vehiclelogger.errors import FleetloopError
+from vehiclelogger.home import CarHome
 from vehiclelogger.navigation.earth import offsets_m
 from vehiclelogger.navigation.route import Route
+from vehiclelogger.profile import PageSection
+from vehiclelogger.recording.car import simulated_car
 from vehiclelogger.runs.manifest import SIGNALS_TRACK
 from vehiclelogger.runs.messages import Record
 from vehiclelogger.runs.reader import Run
+from vehiclelogger.sim.specification import ACTUATION_PATH
 
 AT_HOME = {
     "gnss": {"device": "none"},
@@ -94,6 +101,18 @@ def test_a_route_from_a_source_reaches_a_run_that_begins_later_and_is_trimmed_to
         run_id = logger.ask("start")["id"]
         logger.ask("stop")
     assert from_home_m(routes_in(logger.home.spool / run_id)[0]) == pytest.approx([230, 1000], abs=11)
+
+
+def test_the_route_cannot_change_while_a_model_steers(tmp_path, monkeypatch):
+    monkeypatch.setattr("vehiclelogger.sim.safety_driver.INTERVENTION_OFFSET_M", 99)
+    line_up(home := CarHome(tmp_path / "car"), stored(home, 1))
+    car = simulated_car(seed=0, seconds=None, realtime=True, actuation=ACTUATION_PATH, arms_itself=True)
+    car = replace(car, profile=car.profile.model_copy(update={"page": PageSection(port=0)}))
+    with serving_car(tmp_path, car) as logger:
+        logger.ask("start")
+        wait_for(lambda: logger.recorder.onboard.autopilot.is_engaged)
+        with pytest.raises(FleetloopError, match="Disarm it first"):
+            logger.ask("route", gpx=gpx(0, 100))
 
 
 def test_only_a_paired_phone_may_send_a_route_and_a_bad_one_leaves_the_last_in_force(tmp_path):

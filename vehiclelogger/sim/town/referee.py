@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -28,7 +28,7 @@ _HIT: dict[Kind, Offence] = {"pedestrian": "pedestrian", "car": "vehicle", "park
 _JUNCTIONS, _RUN_OUT_M, _THROUGH_M = 3, 15.0, 8.0
 _OFF_LANE_M = 2.5
 _STANDING_MPS, _MOVING_MPS, _MOVE_OFF_S = 0.3, 1.0, 4.0
-_STOPPED_FOR_IT_M, _FREE_M = 25.0, 3.0
+_STOPPED_FOR_IT_M = 25.0
 _STUCK_S, _STUCK_WITHIN_M, _LONGEST_S = 15.0, 2.0, 300.0
 _REACH_M = 12.0
 
@@ -71,6 +71,12 @@ def summarise(scores: Iterable[RouteScore]) -> dict[str, float]:
         summary[f"{task}_right"] = sum(route.met[task] - route.failed[task] for route in routes)
     offences = Counter(offence for route in routes for offence, _ in route.infractions)
     return summary | {f"{offence.replace(' ', '_')}_infractions": offences[offence] for offence in FACTORS}
+
+
+def tasks_in_words(summary: Mapping[str, float]) -> str:
+    return " ".join(
+        f"{words}: {summary[f'{task}_right']:.0f} of {summary[f'{task}_met']:.0f}." for task, words in TASKS.items()
+    )
 
 
 class Referee:
@@ -167,7 +173,8 @@ class Referee:
             self._tasks["pedestrians", self._world.journey.number, 0] = False
 
     def _is_free(self) -> bool:
-        return self._world.traffic.room_m(self._world.traffic.ours) > _FREE_M
+        """A driver who waits further back than the expert would is still waiting."""
+        return self._world.traffic.room_m(self._world.traffic.ours) > _STOPPED_FOR_IT_M
 
     def _is_stuck(self) -> bool:
         """Only time in which the car was free to go counts, however long a light stays red."""

@@ -127,6 +127,17 @@ def test_a_car_that_stays_at_a_green_light_fails_to_move_off_and_is_stuck():
     assert (route.ending, route.failed, route.infractions) == ("stuck", {"greens": 1}, ())
 
 
+def test_waiting_well_short_of_a_light_that_stays_red_is_not_being_stuck(monkeypatch):
+    world = TownWorld(3)
+    monkeypatch.setattr(world.traffic, "signal", lambda _: "red" if world.time_s < 60 else "green")
+
+    def decide(world):
+        return STAND if world.time_s < 60 and world.traffic.ours.to_stop_line_m < 14 else expert(world)
+
+    route = score_route(decide, world)
+    assert (route.ending, route.met["red_lights"], route.failed["greens"]) == ("arrived", 1, 0)
+
+
 def test_driving_on_the_pavement_earns_no_completion_and_hits_what_stands_there():
     def decide(world):
         miss_m = world.lane.offset_m + 4.5 + 8 * math.sin(world.lane.heading_rad)
