@@ -25,6 +25,10 @@ from vehiclelogger.units import NS_PER_S
 OFFERED_MODELS = 50
 OFFERED_TAGS = 200
 
+# All that page.js imports, which a browser would otherwise discover a round trip at a time.
+_FIRST = "cameras dom footage formats keys layouts player plot plots reel screen signals traces transport view"
+FIRST_MODULES = ["fleet/api.js", *(f"review/{name}.js" for name in _FIRST.split())]
+
 
 @needs(Role.DRIVER)
 @require_safe
@@ -53,6 +57,7 @@ def run_page(request: PersonRequest, run_id: UUID) -> HttpResponse:
         "problems": run.files.exclude(problem="").values_list("path", "problem"),
         "source": visible.filter(pk=run.cut_from).defer("header_json").first() if run.cut_from else None,
         "queue": _queue(request, run),
+        "first_modules": FIRST_MODULES,
         "tile_url": settings.MAP_TILE_URL,
         "attribution": settings.MAP_ATTRIBUTION,
     }

@@ -21,14 +21,14 @@ router = Router()
 DRIVER = Needs(Role.DRIVER)
 
 
-@router.get("runs/{uuid:run_id}/timeline", auth=DRIVER, response=Timeline)
+@router.get("runs/{uuid:run_id}/timeline", auth=DRIVER, response=Timeline, url_name="timeline")
 @decorate_view(gzip_page)
 def get_timeline(request: PersonRequest, run_id: UUID) -> Timeline:
     """The run's files of signals, with an overview of its driving signals and its track."""
     return timeline_of(visible_run(request, run_id))
 
 
-@router.get("runs/{uuid:run_id}/footage", auth=DRIVER, response=Footage)
+@router.get("runs/{uuid:run_id}/footage", auth=DRIVER, response=Footage, url_name="footage")
 @decorate_view(gzip_page)
 def get_footage(
     request: PersonRequest, run_id: UUID, start_s: Seconds | None = None, end_s: Seconds | None = None

@@ -1,24 +1,13 @@
 // The run page. Its parts share `page`: {runId, player, view, signals, plots, layers, overlay, shadowPaths}.
 
-import { api } from "../fleet/api.js";
-import { connectAnnotations } from "./annotations.js";
-import { layAttention } from "./attention.js";
 import { showCameras } from "./cameras.js";
-import { complain, element } from "./dom.js";
-import { listEvents } from "./events.js";
+import { element } from "./dom.js";
 import { shortcut } from "./keys.js";
-import { Layers } from "./layers.js";
-import { drawMap } from "./map.js";
-import { Overlay } from "./overlay.js";
-import { connectPicker } from "./picker.js";
 import { Player } from "./player.js";
 import { Plots } from "./plots.js";
-import { layPaths } from "./road.js";
-import { connectSharing, linked } from "./sharing.js";
 import { Signals } from "./signals.js";
 import { connectTransport, connectView } from "./transport.js";
 import { View } from "./view.js";
-import { ShadowPaths, mapWaypoints } from "./waypoints.js";
 
 // A link to a range shows at least this much around it.
 const CONTEXT_S = 15;
@@ -36,27 +25,18 @@ function connectPageKeys() {
   shortcut("Reviewing", "?", "This help", press("help"));
 }
 
-async function connectPicture(page) {
-  if (!page.player.screens.length) return;
-  const paths = await layPaths(page);
-  if (!element("model")) return;
-  page.overlay = new Overlay(page);
-  layAttention(page, paths.camera);
-  page.overlay.addEventListener("choose", () => paths.show(Boolean(page.overlay.model)));
-  element("model").disabled = false;
-  if (element("model").value) page.overlay.choose(Number(element("model").value));
+/** What the page's address asks for. A time that is no number is left out. */
+function linked() {
+  const query = new URLSearchParams(location.search);
+  const time = (name) => [parseFloat(query.get(name))].find(Number.isFinite);
+  return { time: time("t"), until: time("until"), signals: query.getAll("signal") };
 }
 
-async function connectWaypoints(page, timeline, track) {
-  page.shadowPaths = new ShadowPaths(page.runId, timeline.files);
-  page.shadowPaths.addEventListener("change", () => page.layers.draw());
-  if (track) {
-    const draw = mapWaypoints(page, track);
-    for (const source of [page.player, page.signals, page.shadowPaths]) source.addEventListener("change", draw);
-    page.overlay?.addEventListener("choose", draw);
-    draw();
-  }
-  if ("shadow/steering" in timeline.overview) await page.shadowPaths.start();
+/** The page's head has asked for it already, and only a request with no headers of its own gets that answer. */
+async function preloaded(id) {
+  const response = await fetch(element(id).href);
+  if (!response.ok) throw new Error(`${response.url} answered ${response.status}.`);
+  return response.json();
 }
 
 /** The first frame should not have to share the browser and the server with all the rest. */
@@ -84,11 +64,11 @@ async function open(root) {
 
   // The picture and the plots come first, and neither waits for the other.
   const [, timeline] = await Promise.all([
-    api("GET", `runs/${runId}/footage`).then((footage) => {
+    preloaded("footage").then((footage) => {
       showCameras(page, footage);
       player.seek(player.time);
     }),
-    api("GET", `runs/${runId}/timeline`).then((timeline) => {
+    preloaded("timeline").then((timeline) => {
       page.signals = new Signals(runId, timeline, player, page.view);
       page.plots = new Plots(page, timeline.steering_unit);
       page.plots.draw();
@@ -97,12 +77,8 @@ async function open(root) {
   ]);
   await firstPicture();
   page.signals.start();
-  page.layers = new Layers(page);
-  const track = drawMap(page, timeline.overview.gps);
-  connectSharing(page);
-  const drawn = connectPicture(page).then(() => connectWaypoints(page, timeline, track));
-  const rest = [connectPicker(page, link.signals), listEvents(page), connectAnnotations(page), drawn];
-  await Promise.all(rest.map((part) => part.catch(complain)));
+  const { connectTools } = await import("./tools.js");
+  await connectTools(page, timeline, link.signals);
   root.ariaBusy = "false";
 }
 

@@ -6,13 +6,6 @@ import { shortcut } from "./keys.js";
 
 const seconds = (time) => String(Number(time.toFixed(3)));
 
-/** What the page's address asks for. A time that is no number is left out. */
-export function linked() {
-  const query = new URLSearchParams(location.search);
-  const time = (name) => [parseFloat(query.get(name))].find(Number.isFinite);
-  return { time: time("t"), until: time("until"), signals: query.getAll("signal") };
-}
-
 function linkTo({ player, view, plots, overlay }) {
   const query = new URLSearchParams({ t: seconds(view.selection?.from ?? player.time) });
   if (view.selection) query.set("until", seconds(view.selection.to));
