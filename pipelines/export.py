@@ -70,7 +70,7 @@ def _made_up(spec: ModelSpec) -> tuple[Pixels, Inputs]:
 
     def like(blank: NDArray[np.uint8 | np.float32]) -> NDArray[np.uint8 | np.float32]:
         if blank.dtype != np.uint8:
-            return np.arange(_SAMPLES, dtype=np.float32)[:, None]
+            return np.arange(_SAMPLES, dtype=np.float32)[:, None] * 3
         coarse = chance.integers(256, size=(_SAMPLES, 4, 8, blank.shape[2]), dtype=np.uint8)
         return np.reshape([cv2.resize(each, blank.shape[1::-1]) for each in coarse], (-1, *blank.shape)).astype(
             np.uint8

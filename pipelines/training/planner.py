@@ -13,6 +13,9 @@ _MAP = ((8, 2), (16, 2), (16, 2))
 _SUMMARY_CHANNELS = 16
 _FEATURES, _MAP_FEATURES, _HIDDEN = 128, 48, 256
 _TYPICAL_MPS, _TYPICAL_STEP_M = 5.0, (3.0, 1.0)
+# A driver moves off the moment the way is clear, so recordings hardly show a standing car with a clear way. The network
+# is told no speed below this, and must decide from the picture whether to wait.
+_SLOWEST_MPS = 2.0
 
 
 class SceneEncoder(nn.Module):
@@ -65,7 +68,11 @@ class PlanningHead(nn.Module):
         # In bf16 a waypoint 20 m ahead would move in steps of 12 cm.
         with torch.autocast(windows.device.type, enabled=False):
             scenes, unknown = self.fuse(windows.float()), speed.isnan()
-            pace = self.pace(torch.cat([(speed / _TYPICAL_MPS - 1).masked_fill(unknown, 0), unknown.float()], dim=1))
+            pace = self.pace(
+                torch.cat(
+                    [(speed.clamp(min=_SLOWEST_MPS) / _TYPICAL_MPS - 1).masked_fill(unknown, 0), unknown.float()], dim=1
+                )
+            )
             situation = torch.cat([scenes[:, -1], self.memory(scenes)[0][:, -1], route.float(), pace], dim=1)
             plans = self.plan(situation).unflatten(1, (self._candidates, -1))
             waypoints_m = (plans[..., 1:].unflatten(2, (-1, 2)) * self.step_m).cumsum(2)

@@ -176,7 +176,7 @@ def test_the_car_computes_what_training_did_and_obeys_the_lamp(run, prepared, we
     streamed = [outputs for _, outputs in predict_run(bundle, run)]
     network = Network(RECIPE, params("train.shift=0.02").train, prepared.spec).eval()
     network.load_state_dict(weights)
-    given = prepared.train, prepared.train.windows(np.arange(340), RECIPE.frames, stride=2), CPU
+    given = prepared.train, prepared.train.windows(np.arange(340), RECIPE.frames, stride=3), CPU
     with torch.no_grad():
         trained = likeliest(network(send_pictures(*given), send_inputs(*given))[:, -1], RECIPE.candidates)
     assert [paths_in(each)[0].points_m.ravel() for each in streamed] == pytest.approx(trained.numpy(), abs=1e-3)
