@@ -56,7 +56,7 @@ class Wires:
         return Sensed(min(self._heard_ns.values()), angle_rad, speed_mps, self._override())
 
     def send(self, frames: Iterable[can.Message]) -> None:
-        """A frame that cannot leave at once raises: queued, it would steer later."""
+        """It raises rather than wait for room: a frame that waited would steer late."""
         for frame in frames:
             self._buses[self._sending].send(frame, timeout=0)
 
