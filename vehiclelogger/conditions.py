@@ -62,6 +62,12 @@ UNITS: dict[str, dict[str, float]] = {
 """The signals whose quantity is known, with each unit's factor to SI. Any other is compared as it was recorded."""
 
 
+class UnknownSignalError(FleetloopError):
+    def __init__(self, name: str, cure: str) -> None:
+        super().__init__(f"There is no signal named {name}. {cure}")
+        self.name = name
+
+
 def units_of(name: str) -> dict[str, float]:
     """`shadow/steering` has the units of `steering`."""
     return _ANGLE if name in _CONTROLLERS_ANGLES else UNITS.get(name.rpartition("/")[2], {})
@@ -197,7 +203,7 @@ def _resolve(typed: str, names: Collection[str] | None) -> str:
     folded = {known.lower(): known for known in names}
     if name.lower() not in folded:
         cure = _suggestion(name, folded) or f"Choose from {', '.join(sorted(names)[:20])}."
-        raise FleetloopError(f"There is no signal named {name}. {cure}")
+        raise UnknownSignalError(name, cure)
     return folded[name.lower()]
 
 

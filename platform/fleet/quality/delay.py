@@ -166,7 +166,7 @@ def _lasted_s(step: Step) -> float:
 
 
 def _ns(seconds: Sequence[float]) -> NDArray[np.int64]:
-    return np.rint(np.array(seconds) * NS_PER_S).astype(np.int64)
+    return np.asarray(np.rint(np.array(seconds) * NS_PER_S), np.int64)
 
 
 def _usable(seen: Turning, wheel: Series) -> Turning:

@@ -47,7 +47,7 @@ class Stream:
         pauses_ns = np.diff(self.time_ns)
         is_usual = pauses_ns <= LONGEST_PAUSE_NS
         usual_ns = np.median(pauses_ns[is_usual]) if is_usual.any() else 0
-        return np.append(np.where(is_usual, pauses_ns, usual_ns), usual_ns) / NS_PER_S
+        return np.asarray(np.append(np.where(is_usual, pauses_ns, usual_ns), usual_ns) / NS_PER_S)
 
     def with_values(self, values: Floats) -> Self:
         return type(self)(self.anchor, self.time_ns, values)

@@ -8,7 +8,7 @@ from fleet.accounts.models import Role
 from fleet.runs.api import PagedRunQuery
 from fleet.runs.models import Run
 from fleet.search import selectors
-from vehiclelogger.conditions import parse, units_of
+from vehiclelogger.conditions import units_of
 
 router = Router(tags=["search"])
 
@@ -40,7 +40,7 @@ class SearchableSignal(Schema):
 @router.get("moments", response=MomentPage, auth=Needs(Role.DRIVER))
 def find_moments(request: PersonRequest, query: Query[MomentQuery]) -> dict[str, object]:
     """Where a condition holds in the runs that pass the filters. The newest run comes first, whatever `sort` says."""
-    condition = parse(query.q, selectors.signal_names(Run.objects.visible_to(request.user)))
+    condition = selectors.read_condition(query.q, selectors.signal_names(Run.objects.visible_to(request.user)))
     found = selectors.find_moments(condition, query.form().runs(request.user))
     return vars(found) | {"items": found.moments[query.offset :][: query.limit], "count": len(found.moments)}
 

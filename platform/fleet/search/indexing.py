@@ -74,7 +74,7 @@ def set_signals(*, run: Run, signals: Mapping[str, Series]) -> None:
 def follow_timing(*, run: Run) -> None:
     """Move each strip, by whole steps, to where the run's present timing puts it."""
     rows = Strip.objects.filter(run=run).exclude(file=None).values_list("pk", "first_step", "lead_ns", "anchor")
-    times_ns = run_times_ns([Anchor(**anchor) for *_, anchor in rows], run.header.timing).tolist()
+    times_ns = run_times_ns([Anchor.model_validate(anchor) for *_, anchor in rows], run.header.timing).tolist()
     moved = [
         Strip(pk=pk, first_step=step)
         for (pk, first_step, lead_ns, _), time_ns in zip(rows, times_ns, strict=True)

@@ -12,7 +12,7 @@ from fleet.runs.models import Run
 from fleet.search import places
 from fleet.search.models import SignalName, Strip, Visit
 from fleet.search.steps import STEP_S, Sheet, stretches
-from vehiclelogger.conditions import UNITS, Condition, parse
+from vehiclelogger.conditions import UNITS, Condition, UnknownSignalError, parse
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.messages import SHADOW_PREFIX
 from vehiclelogger.units import NS_PER_S
@@ -58,6 +58,17 @@ def signal_names(runs: QuerySet[Run]) -> list[str]:
     held = Strip.objects.filter(Exists(runs.filter(pk=OuterRef("run"))), name=OuterRef("name"))
     others = SignalName.objects.filter(Exists(held)).exclude(name__in=usual).order_by("name")
     return [*usual, *others.values_list("name", flat=True)]
+
+
+def read_condition(text: str, names: Sequence[str]) -> Condition:
+    try:
+        return parse(text, names)
+    except UnknownSignalError as error:
+        if "." not in error.name:
+            raise
+        raise FleetloopError(
+            f"{error.name} cannot be searched, because raw CAN is not indexed. Plot it on a run's page instead."
+        ) from None
 
 
 def find_moments(condition: Condition, runs: QuerySet[Run]) -> Found:
@@ -125,7 +136,9 @@ def _sheets(runs: list[tuple[UUID, int]], names: Sequence[str]) -> Iterator[tupl
 def _sheet(run_ids: list[UUID], names: Sequence[str]) -> tuple[list[UUID], Sheet]:
     numbers = {run_id: number for number, run_id in enumerate(run_ids)}
     rows = Strip.objects.filter(run__in=run_ids, name__in=names).values_list("run", "first_step", "name", "ranges")
-    return run_ids, Sheet.of(names, [(numbers[run_id], step, name, ranges) for run_id, step, name, ranges in rows])
+    return run_ids, Sheet.of(
+        names, [(numbers[run_id], step, name, bytes(ranges)) for run_id, step, name, ranges in rows]
+    )
 
 
 def _moments(condition: Condition, sheet: Sheet, run_ids: list[UUID], limit: int) -> list[Moment]:

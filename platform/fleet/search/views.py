@@ -17,7 +17,7 @@ from fleet.runs.models import Run, RunFile
 from fleet.search import readings, selectors, stills
 from fleet.search.selectors import Found, Moment
 from fleet.spreadsheets import csv_response
-from vehiclelogger.conditions import MAX_CHARACTERS, Condition, parse, units_of
+from vehiclelogger.conditions import MAX_CHARACTERS, Condition, units_of
 from vehiclelogger.errors import FleetloopError
 
 MOMENTS_A_PAGE = 24
@@ -50,7 +50,7 @@ def moments(request: PersonRequest) -> HttpResponse:
         try:
             if form.problem:
                 raise FleetloopError(form.problem)
-            condition = parse(text, names)
+            condition = selectors.read_condition(text, names)
             found = selectors.find_moments(condition, form.runs(request.user))
         except FleetloopError as error:
             context["problem"] = str(error)

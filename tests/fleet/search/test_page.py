@@ -83,6 +83,7 @@ def test_the_api_pages_filters_and_keeps_a_driver_to_their_own_runs(run, ingeste
     assert answer["items"] == [{"run_id": str(run.id), "start_s": 88, "end_s": 88.25, "values": {"brake": [0.6, 0.6]}}]
     assert search("brake", driver="Sam")["count"] == 0
     assert search("secret")["count"] == 1
+    assert "raw CAN is not indexed" in search("GEAR_PACKET.GEAR = 3")["detail"]
     client.force_login(driver)
     assert search("brake")["count"] == 0
     assert "no signal named secret" in search("secret")["detail"]
