@@ -31,6 +31,8 @@ from vehiclelogger.runs.writer import RunWriter
 DBC = b"""BO_ 256 GEARBOX: 8 CAR
  SG_ OIL : 0|8@1+ (1,-40) [0|0] "<b>degC</b>" LOGGER
  SG_ GEAR : 8|8@1+ (1,0) [0|0] "" LOGGER
+BO_ 257 TRAILER: 8 CAR
+ SG_ HITCHED : 0|1@1+ (1,0) [0|1] "" LOGGER
 CM_ SG_ 256 OIL "<img src=x> sump temperature";
 VAL_ 256 GEAR 0 "<i>park</i>" 1 "drive";
 """
@@ -94,13 +96,15 @@ def test_any_signal_is_plotted_and_events_lead_to_their_moments_with_all_text_as
     page.get_by_label("Search the signals").fill("control")
     for name in ("control/proportional", "control/integral"):
         page.get_by_label(name).check()
-    page.get_by_label("Search the signals").fill("gearbox")
-    page.get_by_label("GEARBOX.GEAR").check()
+    page.get_by_label("Search the signals").fill("")
+    for name in ("GEARBOX.GEAR", "TRAILER.HITCHED"):
+        page.get_by_label(name).check()
     assert_accessible(page)
     page.get_by_label("Search the signals").fill("SUMP temp")
     page.keyboard.press("Enter")
     expect(reading(page, "GEARBOX.OIL")).to_have_text("67 <b>degC</b>")
     expect(reading(page, "GEARBOX.GEAR")).to_have_text("<i>park</i>")
+    expect(reading(page, "TRAILER.HITCHED")).to_have_text("not in this run")
     expect(page.locator(".plot", has_text="PID terms").locator(".reading")).to_have_count(2)
 
     page.get_by_role("button", name="Remove GEARBOX.OIL").click()

@@ -118,8 +118,11 @@ export class Plot {
     place(this.#playhead, { from: time, to: time }, view);
     place(this.#selection, view.selection, view);
     for (const { name, value } of this.#lines) {
-      const number = valueAt(signals.trace(name), time, { discrete });
-      value.textContent = number === null ? "–" : (choices?.[number] ?? numberText(number * scale, decimals) + unit);
+      const trace = signals.trace(name);
+      const number = valueAt(trace, time, { discrete });
+      // A DBC describes many a message that this car never sends.
+      const nothing = trace.times.length || signals.loading ? "–" : "not in this run";
+      value.textContent = number === null ? nothing : (choices?.[number] ?? numberText(number * scale, decimals) + unit);
       value.classList.toggle("rough", !signals.isExact(name, time));
     }
   }
