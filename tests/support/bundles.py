@@ -15,8 +15,13 @@ def graph(nodes, source, result, **constants):
     return helper.make_model(body, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
 
 
-def make_bundle(path, *, size=(96, 64), camera="front", gain=1.0, rate_hz=10, history=1, unit="rad", **manifest):
-    """Its steering is `gain` times the centre of all that is bright, averaged over `history` ticks."""
+def make_bundle(
+    path, *, size=(96, 64), camera="front", gain=1.0, rate_hz=10, history=1, unit="rad", sharpness=0.06, **manifest
+):
+    """Its steering is `gain` times the centre of all that is bright, averaged over `history` ticks.
+
+    The less its `sharpness`, the more contrast it needs.
+    """
     node, tensor = helper.make_node, helper.make_tensor_value_info
     angles = (gain * (0.5 - (np.arange(WIDTH) + 0.5) / WIDTH)).astype(np.float32)
     encoder = graph(
@@ -28,7 +33,7 @@ def make_bundle(path, *, size=(96, 64), camera="front", gain=1.0, rate_hz=10, hi
         ],
         tensor("pixels", TensorProto.UINT8, [1, HEIGHT, WIDTH, 3]),
         tensor("features", TensorProto.FLOAT, [1, WIDTH]),
-        sharpness=np.array(0.06, np.float32),
+        sharpness=np.array(sharpness, np.float32),
     )
     head = graph(
         [

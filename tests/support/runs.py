@@ -29,7 +29,7 @@ def whole_records(path):
     return records
 
 
-def make_run(folder, *, seconds=3, fps=10, size=(96, 64), **manifest):
+def make_run(folder, *, seconds=3, fps=10, size=(96, 64), brightness=230, **manifest):
     """A run with steering, speed and GPS, and a camera that sees a bar which moves with the steering."""
     width, height = size
     timing = Timing(origin_ns=ORIGIN_NS, utc=Utc(start_ns=UTC_NS, source="gnss"))
@@ -39,7 +39,7 @@ def make_run(folder, *, seconds=3, fps=10, size=(96, 64), **manifest):
             now, angle = ORIGIN_NS + elapsed_ns, steering_at(index / fps)
             pixels = np.full((height, width, 3), 60, np.uint8)
             column = round(width * (0.5 - angle))
-            pixels[:, column - 3 : column + 3] = 230
+            pixels[:, column - 3 : column + 3] = brightness
             writer.write(Picture("front", "camera", now, now, from_rgb(pixels)))
             for stream, value in (("steering", angle), ("speed", 14.0)):
                 writer.write(Samples(stream, "log", np.array([now]), np.array([now]), np.array([value])))
