@@ -63,7 +63,7 @@ def check_fitness(bundle: Path, equipment: Equipment) -> None:
         raise FleetloopError(trial.stdout.strip().replace(str(bundle), "Its bundle") or crash)
 
 
-def _check_equipment(manifest: "BundleManifest", equipment: Equipment) -> None:
+def check_equipment(manifest: "BundleManifest", equipment: Equipment) -> None:
     from vehiclelogger.driving.preprocess import same_shape
 
     cure = "Train one on this car's runs."
@@ -81,12 +81,12 @@ def _check_equipment(manifest: "BundleManifest", equipment: Equipment) -> None:
         raise FleetloopError(f"Its steering's unit is {unit}, and the car's is {equipment.steering_unit}. {cure}")
 
 
-def _try(path: Path, equipment: Equipment) -> None:
+def try_bundle(path: Path, equipment: Equipment) -> None:
     from vehiclelogger.driving.bundle import Bundle
     from vehiclelogger.driving.runtime import Pilot
 
     bundle, settings = Bundle.open(path), equipment.model
-    _check_equipment(bundle.manifest, equipment)
+    check_equipment(bundle.manifest, equipment)
     pilot = Pilot(bundle, provider=settings.provider)
     pilot.verify()
     # This process yields to all others and the logger will not, so on the processor its waits are not the model's.
@@ -108,7 +108,7 @@ def _try(path: Path, equipment: Equipment) -> None:
 def main() -> None:
     signal.alarm(_LIMIT_S)
     try:
-        _try(Path(sys.argv[1]), Equipment.model_validate_json(sys.stdin.read()))
+        try_bundle(Path(sys.argv[1]), Equipment.model_validate_json(sys.stdin.read()))
     except FleetloopError as error:
         print(error)
         sys.exit(1)

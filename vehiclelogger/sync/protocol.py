@@ -33,6 +33,7 @@ PROFILE_TARGET, RULES_TARGET = "profile.toml", "capture-rules.json"
 """Named only if the car's group has them."""
 MAX_DOCUMENT_BYTES = 2**18
 MAX_PRELOADED = 8
+MAX_METADATA_VERSION = 2**53
 
 MAX_LINE = 1000
 MAX_FINDINGS = 200
@@ -119,7 +120,7 @@ class Report(Wire):
     """The model that it runs, which on a track day is the driver's choice."""
     lineup: Lineup = Lineup()
     """The assignment that it has installed."""
-    metadata_version: Annotated[int, Field(ge=0, lt=2**53)] = 0
+    metadata_version: Annotated[int, Field(ge=0, le=MAX_METADATA_VERSION)] = 0
     """The newest that it has verified. It will refuse any below that."""
     update_problem: Annotated[str, Field(max_length=MAX_LINE)] = ""
     """Why the car does not run the model that it was assigned."""

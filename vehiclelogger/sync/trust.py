@@ -11,6 +11,7 @@ from tuf.api.metadata import Metadata, Root, TargetFile, Timestamp
 from tuf.ngclient import FetcherInterface, Updater
 
 from vehiclelogger.errors import FleetloopError, first_problem
+from vehiclelogger.files import remove_unfinished
 from vehiclelogger.home import CarHome
 from vehiclelogger.runs.header import load_document, save_document
 from vehiclelogger.runs.manifest import Document
@@ -52,7 +53,8 @@ class Trust:
 
     @property
     def version(self) -> int:
-        return self._verified.orders.version if self._verified.orders else 0
+        """As a report can state it. Stolen keys may have signed any number."""
+        return min(self._verified.orders.version, protocol.MAX_METADATA_VERSION) if self._verified.orders else 0
 
     def orders(self, client: PlatformClient, announced: int) -> Orders:
         """`announced` is unsigned. A lie about it hides news until the metadata expires, as a replay would."""
@@ -72,6 +74,7 @@ class Trust:
 
     def _refresh(self, client: PlatformClient) -> Orders:
         shutil.rmtree(self._scratch, ignore_errors=True)
+        remove_unfinished(self._path.parent, "*.json")
         self._scratch.mkdir(parents=True)
         for name, content in self._verified.metadata.items():
             (self._scratch / name).write_text(content)

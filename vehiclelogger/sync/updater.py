@@ -57,25 +57,29 @@ class Updater:
         return Progress()
 
     def _install(self, lineup: Lineup, orders: Orders, client: PlatformClient, until_s: float) -> Progress | None:
+        """Say what stands in the way, if anything but a drive does."""
         in_use = self._store.assigned()
-        if lineup == in_use and all(model.path.exists() for model in lineup.models):
-            return None
-        equipment, proven = self._equipment(), {model.path for model in in_use.models if model.path.exists()}
+        proven = {model.path for model in in_use.models if model.path.exists()}
         models = sorted(lineup.models, key=lambda model: model.version)
-        for model in models:
+        new = [model for model in models if model.path not in proven]
+        if lineup == in_use and not new:
+            return None
+        equipment = self._equipment() if new else Equipment()
+        for model in new:
             if (refusal := self._refusal(model, equipment)) and time.monotonic() < refusal.retry_at_s:
                 return _refused(model, refusal)
         try:
-            for model in models:
+            for model in new:
                 size = orders.bundle_sizes[model.sha256]
                 if not model.path.exists() and not download(client, model, size, until_s=until_s):
                     return Progress(downloaded=bytes_held(model) / size)
-            # The trial would take processor time from a drive.
+            # A trial would take processor time from a drive.
             if self._store.is_parked():
                 for model in models:
                     _check_intact(model)
                     if model.path not in proven:
                         check_fitness(model.path, equipment)
+                        proven.add(model.path)
                 self._store.switch_to(lineup)
         except UnavailableError:
             raise

@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from fleet.accounts.models import User
+from fleet.rollouts.evidence import have_judged
 from fleet.rollouts.lineups import Offer, choose
 from fleet.rollouts.models import Assignment, Delivery, Plan, Rollout
 from fleet.training.models import TrainedModel
@@ -70,7 +71,7 @@ def note_report(vehicle: Vehicle, report: Report) -> None:
             Assignment.objects.filter(pk=vehicle.pk).update(**facts)
             _note_installed(vehicle, report.lineup)
         if report.refused_version:
-            Rollout.objects.filter(model=report.refused_version, state=Rollout.State.ACTIVE).update(has_news=True)
+            have_judged(Rollout.objects.filter(model=report.refused_version))
 
 
 def _fitting(models: Iterable[TrainedModel], rig: str) -> list[Model]:

@@ -1,23 +1,22 @@
 """What the cars' runs say of each model. It arrives with a run's manifest, long before its video."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from django.db import transaction
 from django.db.models import QuerySet
 
 from fleet.rollouts.judging import Evidence, Pair, Verdict, judge
 from fleet.rollouts.models import Outing, Plan, Rollout
+from fleet.runs.models import Run
 from fleet.training.models import TrainedModel
-from vehiclelogger.runs.manifest import Manifest
-
-if TYPE_CHECKING:
-    from fleet.runs.models import Run
+from vehiclelogger.runs.manifest import Manifest, ModelRecord
 
 MOST_RUNS = 2000
 """A rollout is judged on its newest runs, so that the cost stays the same as the fleet drives on."""
+_GATHER_S = 2
 
 
-def take_in(run: "Run", manifest: Manifest) -> None:
+def take_in(run: Run, manifest: Manifest) -> None:
     """A replay, a clip or an import repeats driving that was counted already, or that no canary did."""
     if not (manifest.models and run.vehicle_id and manifest.origin == "recorded") or manifest.capture:
         return
@@ -34,9 +33,17 @@ def take_in(run: "Run", manifest: Manifest) -> None:
         if len(twins := list(same.values_list("pk", flat=True))) > 1:
             Outing.objects.filter(pk__in=twins[1:]).update(counts=False)
             Outing.objects.filter(pk=twins[0]).update(counts=True)
-    Rollout.objects.filter(model__in=known, state=Rollout.State.ACTIVE, staged=True, has_news=False).update(
-        has_news=True
-    )
+    have_judged(Rollout.objects.filter(model__in=known))
+
+
+def have_judged(rollouts: QuerySet[Rollout]) -> None:
+    """In a moment, so that the news of a large fleet is judged in batches."""
+    from fleet.rollouts.tasks import judge_rollouts  # The tasks import the services, which import this.
+
+    watched = rollouts.filter(state=Rollout.State.ACTIVE, replaced=False, staged=True)
+    if watched.filter(has_news=False).exists():
+        transaction.on_commit(lambda: judge_rollouts.apply_async(countdown=_GATHER_S), robust=True)
+    watched.update(has_news=True)
 
 
 def verdict_on(rollout: Rollout, plan: Plan) -> Verdict:
@@ -52,7 +59,7 @@ def verdict_on(rollout: Rollout, plan: Plan) -> Verdict:
     served = served.filter(state=Rollout.State.ACTIVE).exclude(model=rollout.model_id)
     partners = Outing.objects.filter(run__in=outings.values("run"), model__in=served.values("model"))
     baselines = {partner.run_id: partner.record for partner in partners}
-    drives = [(outing, Pair(outing.record, baselines.get(outing.run_id), not outing.was_current)) for outing in outings]
+    drives = [(outing, _paired(outing, baselines.get(outing.run_id), rollout)) for outing in outings]
 
     cars = rollout.assignments.all()
     whole = Evidence(
@@ -67,6 +74,11 @@ def verdict_on(rollout: Rollout, plan: Plan) -> Verdict:
     overall = judge(whole, plan.criteria)
     shows_more = overall.action == "halt" or rollout.stage == Rollout.Stage.ALL
     return overall if shows_more and present.action != "halt" else present
+
+
+def _paired(outing: Outing, baseline: ModelRecord | None, rollout: Rollout) -> Pair:
+    # Beside another model it has the lowest priority. Alone, after the canary, it may be in a slower car.
+    return Pair(outing.record, baseline, timed=outing.was_current and bool(baseline or rollout.on_trial))
 
 
 def _steered(served: QuerySet[Rollout], outings: QuerySet[Outing]) -> QuerySet[Outing]:

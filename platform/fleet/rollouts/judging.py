@@ -35,8 +35,8 @@ class Pair:
 
     candidate: ModelRecord
     baseline: ModelRecord | None = None
-    yielded: bool = False
-    """The candidate ran beside the other, and so at the lowest priority: its latency is not its own."""
+    timed: bool = True
+    """Whether the candidate's latency says anything about it."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def judge(evidence: Evidence, criteria: Criteria) -> Verdict:
         Finding("Distance", "fine" if enough else "open", f"{distance_m / 1000:.1f} km", limit=limit),
         _disagreement(paired, criteria, enough=enough) if evidence.has_baseline else None,
         _takeovers([drive.candidate for drive in evidence.drives], evidence.steered_before, criteria),
-        _latency([drive for drive in evidence.drives if not drive.yielded], criteria, enough=enough),
+        _latency([drive for drive in evidence.drives if drive.timed], criteria, enough=enough),
         _faults(evidence.drives),
         _refusals(evidence),
     )

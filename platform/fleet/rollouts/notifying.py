@@ -110,7 +110,8 @@ def _webhook(address: str) -> Channel:
         url = httpx.URL(address)
     except httpx.InvalidURL:
         url = httpx.URL()
-    if not url.host or not (url.scheme == "https" or (url.scheme == "http" and is_loopback(url.host))):
+    is_private = url.scheme == "https" or (url.scheme == "http" and is_loopback(url.host))
+    if not (url.host and is_private and 0 <= (url.port or 0) < 2**16):
         raise FleetloopError("A webhook's URL starts with https://, or with http:// if it is on this machine.")
     secret = _SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
     label = f"{url.scheme}://{url.netloc.decode()}"
@@ -128,7 +129,7 @@ def _send(notice: Notice) -> str:
             problem = asyncio.run(_post(notice))
     except TimeoutError:
         problem = "It did not answer in time."
-    except (OSError, httpx.HTTPError) as error:
+    except (OSError, UnicodeError, httpx.HTTPError) as error:
         problem = " ".join(str(error).replace("\0", "").split())[:300] or type(error).__name__
     outcome = {"problem": problem} if problem else {"problem": "", "due_at": None, "sent_at": timezone.now()}
     Notice.objects.filter(pk=notice.pk).update(**outcome)

@@ -8,6 +8,7 @@ from fleet.accounts import audit
 from fleet.accounts.access import require
 from fleet.accounts.models import Role, User
 from fleet.rollouts.assigning import lock, reassign
+from fleet.rollouts.evidence import have_judged
 from fleet.rollouts.models import GroupSettings, Rollout
 from fleet.vehicles.models import Group, Vehicle
 from vehiclelogger.errors import FleetloopError
@@ -47,11 +48,11 @@ def set_plan(
         plan.canary_groups.set(canary_groups)
     plan.save()
 
-    under_way = Rollout.objects.filter(state=Rollout.State.ACTIVE, replaced=False, staged=True)
-    under_way.update(has_news=True)
-    for trial in under_way.filter(everyone=True).exclude(stage=Rollout.Stage.ALL) if canary_groups else ():
-        trial.canary_groups.set(canary_groups or ())
-        reassign(Vehicle.objects.filter(rig=trial.rig), by=by, cause="The canary groups changed")
+    have_judged(Rollout.objects.all())
+    if canary_groups:
+        for trial in Rollout.objects.filter(state=Rollout.State.ACTIVE, everyone=True).exclude(stage=Rollout.Stage.ALL):
+            trial.canary_groups.set(canary_groups)
+            reassign(Vehicle.objects.filter(rig=trial.rig), by=by, cause="The canary groups changed")
     audit.record(by, "changed", plan, detail=plan.summary)
 
 

@@ -86,8 +86,9 @@ def resume(*, rollout: Rollout, by: User | None) -> None:
     if not rollout.paused:
         return
     rollout.reached.clear()
-    rollout.paused, rollout.has_news = False, True
-    rollout.save(update_fields=["paused", "has_news"])
+    rollout.paused = False
+    rollout.save(update_fields=["paused"])
+    evidence.have_judged(Rollout.objects.filter(pk=rollout.pk))
     _apply(rollout, by, "resumed")
 
 

@@ -58,7 +58,7 @@ def test_latency_is_worse_only_beyond_both_the_plans_figure_and_the_baseline(can
 
 def test_latency_is_not_held_against_a_short_run_or_a_model_that_had_to_yield():
     assert action(0.1, latency_p99_ms=900) == "wait"
-    assert judge(Evidence([Pair(record(latency_p99_ms=900), record(), yielded=True)]), CRITERIA).action == "advance"
+    assert judge(Evidence([Pair(record(latency_p99_ms=900), record(), timed=False)]), CRITERIA).action == "advance"
 
 
 def test_a_crash_halts_unless_it_is_rare_or_both_models_share_it():

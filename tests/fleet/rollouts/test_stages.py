@@ -62,6 +62,8 @@ def test_more_takeovers_than_the_model_in_service_had_in_the_same_cars_halt_it(t
 def test_a_staged_model_that_crashes_in_service_is_rolled_back(trial):
     for stage in ("canary", "all"):
         services.advance(rollout=trial.rollout, to=stage, by=None)
+    trial.other.drive({trial.new: {"latency_p99_ms": 900}})
+    assert trial.stands() == "In service", "nothing says that the model before was any quicker in that car"
     trial.other.drive({trial.new: {"faults": 1}})
     assert (trial.stands(), trial.other.models()) == ("Halted", [trial.old.pk])
     assert Dataset.objects.get().model_in_service == trial.old
