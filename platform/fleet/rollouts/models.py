@@ -6,20 +6,13 @@ from fleet.rollouts.judging import Criteria
 from vehiclelogger.runs.manifest import ModelRecord
 from vehiclelogger.sync.protocol import Lineup
 
-_USER, _MODEL, _VEHICLE, _GROUP = (
-    settings.AUTH_USER_MODEL,
-    "training.TrainedModel",
-    "vehicles.Vehicle",
-    "vehicles.Group",
-)
-
 
 class Plan(models.Model):
     """How an approved model reaches the cars. There is one row, and every change to a rollout locks it."""
 
     staged = models.BooleanField(default=False)
     """Not derived from the groups: if the last of them is deleted, models must wait, and not go to every car."""
-    canary_groups = models.ManyToManyField(_GROUP, related_name="+")
+    canary_groups = models.ManyToManyField("vehicles.Group", related_name="+")
     automatic = models.BooleanField(default=True)
     """A stage advances by itself on enough evidence."""
     distance_km = models.FloatField(default=20)
@@ -66,20 +59,20 @@ class Rollout(models.Model):
         ROLLED_BACK = "rolled_back", "Rolled back"
         SUPERSEDED = "superseded"
 
-    model = models.ForeignKey(_MODEL, models.PROTECT, related_name="rollouts")
+    model = models.ForeignKey("training.TrainedModel", models.PROTECT, related_name="rollouts")
     rig = models.CharField(max_length=16, db_index=True)
     may_drive = models.BooleanField()
     """As the model stood at the start. One that a person confirms later goes through the stages again."""
     everyone = models.BooleanField(default=True)
-    groups = models.ManyToManyField(_GROUP, related_name="+")
+    groups = models.ManyToManyField("vehicles.Group", related_name="+")
     """Whom the last stage reaches, if not everyone."""
     staged = models.BooleanField()
-    canary_groups = models.ManyToManyField(_GROUP, related_name="+")
+    canary_groups = models.ManyToManyField("vehicles.Group", related_name="+")
 
     stage = models.CharField(max_length=8, choices=Stage)
     state = models.CharField(max_length=16, choices=State, default=State.ACTIVE, db_index=True)
     paused = models.BooleanField(default=False)
-    reached = models.ManyToManyField(_VEHICLE, related_name="+")
+    reached = models.ManyToManyField("vehicles.Vehicle", related_name="+")
     """The cars that had it when it was paused. They keep it, and no other gets it."""
     replaced = models.BooleanField(default=False)
     """A newer one has reached everyone. This one is what a rollback returns to."""
@@ -88,7 +81,7 @@ class Rollout(models.Model):
     has_news = models.BooleanField(default=False)
     """It is due to be judged."""
 
-    started_by = models.ForeignKey(_USER, models.PROTECT, null=True, blank=True, related_name="+")
+    started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="+")
     started_at = models.DateTimeField()
     stage_started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True, blank=True)
@@ -128,9 +121,9 @@ class Rollout(models.Model):
 class Assignment(models.Model):
     """What a car should run, and what it says that it does. Line-ups are JSON as text, which a query can compare."""
 
-    vehicle = models.OneToOneField(_VEHICLE, models.CASCADE, primary_key=True)
-    pinned = models.ForeignKey(_MODEL, models.PROTECT, null=True, blank=True, related_name="+")
-    preloaded = models.ManyToManyField(_MODEL, related_name="+")
+    vehicle = models.OneToOneField("vehicles.Vehicle", models.CASCADE, primary_key=True)
+    pinned = models.ForeignKey("training.TrainedModel", models.PROTECT, null=True, blank=True, related_name="+")
+    preloaded = models.ManyToManyField("training.TrainedModel", related_name="+")
 
     lineup_json = models.TextField(blank=True)
     """Empty until it is first assigned a model."""
@@ -163,13 +156,13 @@ class Delivery(models.Model):
         BESIDE = "beside"
         PRELOADED = "preloaded"
 
-    vehicle = models.ForeignKey(_VEHICLE, models.CASCADE, related_name="deliveries")
-    model = models.ForeignKey(_MODEL, models.PROTECT, related_name="deliveries")
+    vehicle = models.ForeignKey("vehicles.Vehicle", models.CASCADE, related_name="deliveries")
+    model = models.ForeignKey("training.TrainedModel", models.PROTECT, related_name="deliveries")
     role = models.CharField(max_length=10, choices=Role)
     may_drive = models.BooleanField()
     rollout = models.ForeignKey(Rollout, models.SET_NULL, null=True, blank=True, related_name="deliveries")
     cause = models.TextField()
-    assigned_by = models.ForeignKey(_USER, models.PROTECT, null=True, blank=True, related_name="+")
+    assigned_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="+")
     assigned_at = models.DateTimeField()
     withdrawn_at = models.DateTimeField(null=True, blank=True)
     installed_at = models.DateTimeField(null=True, blank=True)
@@ -187,7 +180,7 @@ class Outing(models.Model):
     """How one model did in one run that a car recorded: a `ModelRecord`, in columns."""
 
     run = models.ForeignKey("runs.Run", models.CASCADE, related_name="outings")
-    model = models.ForeignKey(_MODEL, models.CASCADE, related_name="outings")
+    model = models.ForeignKey("training.TrainedModel", models.CASCADE, related_name="outings")
     was_current = models.BooleanField()
     counts = models.BooleanField(default=True)
     """False where a longer run of the same drive has this model in this role."""
@@ -221,7 +214,7 @@ class Outing(models.Model):
 
 
 class GroupSettings(models.Model):
-    group = models.OneToOneField(_GROUP, models.CASCADE, primary_key=True, related_name="+")
+    group = models.OneToOneField("vehicles.Group", models.CASCADE, primary_key=True, related_name="+")
     profile = models.TextField()
     """A `vehiclelogger.group_profile.GroupProfile`, as it was typed."""
 
@@ -232,7 +225,7 @@ class GroupSettings(models.Model):
 class SignedMetadata(models.Model):
     """What a car is told: three TUF documents that share a version, and the small files that they name."""
 
-    vehicle = models.OneToOneField(_VEHICLE, models.CASCADE, primary_key=True, related_name="signed_metadata")
+    vehicle = models.OneToOneField("vehicles.Vehicle", models.CASCADE, primary_key=True, related_name="signed_metadata")
     version = models.PositiveBigIntegerField()
     root_version = models.PositiveIntegerField()
     signed_at = models.DateTimeField()

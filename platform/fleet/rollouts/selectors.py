@@ -84,7 +84,7 @@ def cars(*, state: str = "", name: str = "", rollout: Rollout | None = None) -> 
         found = found.filter(Q(pk__in=rollout.deliveries.values("vehicle")) | Q(assignment__rollout=rollout))
     if name := name.replace("\0", "").strip():
         found = found.filter(Q(name__icontains=name) | Q(group__name__iexact=name))
-    return found.filter(state=state) if state in CarState.values else found
+    return found.filter(Q(state=state)) if state in CarState.values else found
 
 
 def car(vehicle: Vehicle) -> Car:
@@ -97,9 +97,10 @@ def count_states(found: QuerySet[Vehicle]) -> dict[CarState, int]:
 
 
 def rollouts() -> QuerySet[Rollout]:
-    """Each with how many `cars` it decides, and how many of them are `updated`."""
+    """Each with its `dataset`'s name, how many `cars` it decides, and how many of them are `updated`."""
     settled = Q(assignments__lineup_json=F("assignments__installed_json"))
     counted = Rollout.objects.annotate(cars=Count("assignments"), updated=Count("assignments", filter=settled))
+    counted = counted.annotate(dataset=F("model__dataset__name"))
     return counted.select_related("started_by").prefetch_related("groups", "canary_groups").order_by("-pk")
 
 
@@ -183,15 +184,16 @@ def attention() -> list[tuple[str, str]]:
         if wait := _waits_for(rollout, by_hand=by_hand):
             lines.append((f"{rollout} {wait}.", rollout.get_absolute_url()))
     withdrawn = Rollout.objects.filter(state__in=(Rollout.State.HALTED, Rollout.State.ROLLED_BACK)).values("model")
+    withdrawn = withdrawn.exclude(model__rollouts__state=Rollout.State.ACTIVE)
+    keeping = Assignment.objects.filter(Q(pinned__in=withdrawn) | Q(preloaded__in=withdrawn)).distinct()
     counts = Vehicle.objects.aggregate(
         stuck=Count("pk", filter=~Q(update_problem="")),
         unsettled=Count("pk", filter=Q(assignment__settings_problem__gt="")),
-        pinned=Count("pk", filter=Q(assignment__pinned__in=withdrawn)),
     )
     for count, text, query in (
         (counts["stuck"], "cannot update", f"?state={CarState.PROBLEM}"),
         (counts["unsettled"], "refused a profile or capture rules", ""),
-        (counts["pinned"], "kept, by a pin, a model that was rolled back", ""),
+        (keeping.count(), "kept, pinned or preloaded, a model that was rolled back", ""),
     ):
         if count:
             lines.append((f"{count} car{'s' * (count > 1)} {text}.", listed + query))

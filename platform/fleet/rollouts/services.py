@@ -48,7 +48,7 @@ def roll_out(
         # A model for some groups is tried in those of them that are canaries, or else in all of them.
         canaries = [group for group in plan.canary_groups.all() if not groups or group in groups]
         rollout.canary_groups.set(canaries or groups)
-    _apply(rollout, by, "started", f"It is in the stage {rollout.stage}.")
+    _apply(rollout, by, "started", f"Stage: {rollout.stage}.")
     model.dataset.refresh_from_db(fields=["model_in_service"])
     return rollout
 
@@ -64,7 +64,7 @@ def advance(*, rollout: Rollout, to: str, by: User | None, detail: str = "") -> 
         raise FleetloopError(f"{rollout} is in the stage {rollout.stage}. {cure}.")
     rollout.stage, rollout.stage_started_at = to, timezone.now()
     rollout.save(update_fields=["stage", "stage_started_at"])
-    _apply(rollout, by, "advanced", f"It is in the stage {to}. {detail}".strip())
+    _apply(rollout, by, "advanced", f"Stage: {to}.\n{detail}".strip())
 
 
 @transaction.atomic
@@ -125,7 +125,7 @@ def judge_rollouts() -> None:
             if verdict.action == "halt":
                 _withdraw(rollout, State.HALTED, None, verdict.reason)
             elif verdict.action == "advance" and plan.automatic and rollout.next_stage and not rollout.paused:
-                advance(rollout=rollout, to=rollout.next_stage, by=None, detail=" ".join(map(str, verdict.findings)))
+                advance(rollout=rollout, to=rollout.next_stage, by=None, detail="\n".join(map(str, verdict.findings)))
 
 
 @transaction.atomic
@@ -185,12 +185,12 @@ def _has(assignment: Assignment, version: int, *, or_beside: bool) -> bool:
     return any(model and model.version == version for model in held)
 
 
-def _end(rollout: Rollout, state: State, reason: str) -> None:
+def _end(rollout: Rollout, state: Rollout.State, reason: str) -> None:
     rollout.state, rollout.reason, rollout.paused, rollout.ended_at = state, reason, False, timezone.now()
     rollout.save(update_fields=["state", "reason", "paused", "ended_at"])
 
 
-def _withdraw(rollout: Rollout, state: State, by: User | None, reason: str) -> None:
+def _withdraw(rollout: Rollout, state: Rollout.State, by: User | None, reason: str) -> None:
     if rollout.everyone and not rollout.on_trial:
         # Otherwise a model that was rolled out twice would be rolled back to itself.
         twins = _active(rollout.rig).filter(model=rollout.model_id, may_drive=rollout.may_drive)

@@ -78,7 +78,9 @@ def test_a_pin_that_keeps_a_rolled_back_model_asks_for_attention(make_car, make_
     car, _, new = make_car(), make_model(), make_model()
     services.pin(vehicle=car.vehicle, model=new, by=None)
     services.roll_back(rollout=new.rollouts.get(), by=None)
-    assert [text for text, _ in selectors.attention()] == ["1 car kept, by a pin, a model that was rolled back."]
+    assert [text for text, _ in selectors.attention()] == [
+        "1 car kept, pinned or preloaded, a model that was rolled back."
+    ]
 
 
 def test_preloaded_models_come_with_the_current_one(make_car, make_model):
