@@ -2,6 +2,7 @@
 
 import random
 import socket
+import subprocess
 import threading
 import zipfile
 from contextlib import suppress
@@ -22,7 +23,7 @@ from fleet.vehicles.services import add_vehicle, enrol, set_rig
 from fleet.vehicles.tokens import revoke_credential, rotate_credential
 from tests.support.bundles import make_bundle
 from tests.support.car import Logger
-from tests.support.machine import lacking
+from tests.support.machine import require
 from tests.support.nmea import gga, rmc
 from tests.support.servers import server_context, serving
 from tests.support.updates import approve_bundle, kill_during_update, large_bundle, working_version
@@ -170,12 +171,13 @@ class Receiver:
 
 
 def test_neither_a_clock_at_1970_nor_a_fix_from_the_future_strands_the_car(van):
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None) or lacking("needs libfaketime")
-    # Only the car's processes see this date.
-    van.environment |= {"LD_PRELOAD": str(library), "FAKETIME": "@1970-01-02 00:00:00", "NO_FAKE_STAT": "1"}
-    van.environment |= {"FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    require("cc")
+    library, source = van.folder / "epoch.so", Path(__file__).parents[1] / "support/epoch.c"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+    van.environment["LD_PRELOAD"] = str(library)
     van.join()
-    assert "It reads 1970-01-02" in van.attempt("doctor", "--seconds", 1).stdout
+    findings = van.attempt("doctor", "--seconds", 1).stdout
+    assert ("It reads 197" in findings, "A test upload went through" in findings) == (True, True)
 
     receiver, clock = Receiver(ahead=timedelta(days=3650)), TrustedTime(van.home)
     van.home.profile.write_text(f'page.port = 0\ngnss.device = "tcp://127.0.0.1:{receiver.socket.getsockname()[1]}"')
