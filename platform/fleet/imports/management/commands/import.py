@@ -70,6 +70,6 @@ class Command(BaseCommand):
             run = import_folder(folder=folder, vehicle=owner, progress=progress)
         for line in shortcomings(run):
             say(line)
-        self.stdout.write(f"Imported {run} ({duration_ns(run.duration_ns)}) as {run.id}.")
+        self.stdout.write(f"Imported {run} ({duration_ns(run.length_ns)}) as {run.id}.")
         if run.review == Run.Review.PENDING:
             say(f"Review it on the Runs page, or run `fleetloop accept {run.short_id}`.")
