@@ -70,7 +70,10 @@ class Warp:
         So a training can keep a copy of `rays` on its device, and do the work there.
         """
         ahead, aside, up, nearness = rays
-        ahead, aside = cos * ahead - sin * aside, sin * ahead + cos * aside + left_m * nearness
+        return self.project(cos * ahead - sin * aside, sin * ahead + cos * aside + left_m * nearness, up)
+
+    def project(self, ahead: _Array, aside: _Array, up: _Array) -> tuple[_Array, _Array]:
+        """The grid's x and y for directions in the car's axes."""
         rightward, downward, depth = (row[0] * ahead + row[1] * aside + row[2] * up for row in self._to_camera)
         depth, lens = depth.clip(min=_LEAST_DEPTH), self._lens
         right, below = rightward / depth, downward / depth

@@ -12,7 +12,7 @@ from pipelines.datasets.rigs import Rig
 from pipelines.datasets.spec import title
 from pipelines.datasets.version import DatasetRun
 from pipelines.params import PrepareParams
-from pipelines.recipes import PATH_X, Target
+from pipelines.recipes import PATH_X, PICTURES, Target
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.align import MAX_GAP_NS, values_at
 from vehiclelogger.runs.header import RunHeader
@@ -76,7 +76,9 @@ def label(
     values, rates, automated = np.empty(shape), np.zeros(shape), np.zeros(shape, bool)
     for column, target in enumerate(targets):
         when_ns = time_ns + target.ahead_ms * NS_PER_MS
-        if motion and target.on_path:
+        if target.signal == PICTURES:
+            values[:, column] = 0
+        elif motion and target.on_path:
             place_m = motion.ahead(time_ns, target.ahead_ms * NS_PER_MS)
             values[:, column] = place_m.real if target.signal == PATH_X else place_m.imag
             for flag in (flag for control in ("steering", "throttle") for flag in flags[control]):

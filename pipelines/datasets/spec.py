@@ -79,18 +79,22 @@ def settle(recipe: Recipe, params: PrepareParams, runs: Sequence[DatasetRun]) ->
     try:
         paths = _paths(recipe, runs[0].header) if recipe.candidates else None
         signals = tuple(Output(name=target.name, unit=units.get(target.signal, "")) for target in targets)
-        return ModelSpec(
-            recipe=recipe.name,
-            camera=camera,
-            preprocessing=Preprocessing(top=params.top, bottom=params.bottom, width=params.width, height=params.height),
-            rate_hz=params.rate_hz,
-            history=(recipe.frames - 1) * recipe.stride(params.rate_hz) + 1,
-            outputs=paths.outputs if paths else signals,
-            other_cameras=_other_cameras(manifests) if more_cameras else (),
-            signals=recipe.signal_inputs,
-            route_map=view if recipe.takes(ROUTE_MAP) else None,
-            paths=paths,
-        )
+        fields = {
+            "recipe": recipe.name,
+            "camera": camera,
+            "preprocessing": Preprocessing(
+                top=params.top, bottom=params.bottom, width=params.width, height=params.height
+            ),
+            "rate_hz": params.rate_hz,
+            "history": (recipe.frames - 1) * recipe.stride(params.rate_hz) + 1,
+            "outputs": paths.outputs if paths else signals,
+            "other_cameras": _other_cameras(manifests) if more_cameras else (),
+            "signals": recipe.signal_inputs,
+            "route_map": view if recipe.takes(ROUTE_MAP) else None,
+            "paths": paths,
+        }
+        own = recipe.self_supervision
+        return ModelSpec.model_validate(fields | (own.gives([run.header for run in runs]) if own else {}))
     except ValidationError as error:
         raise FleetloopError(f"{recipe.name} fits no bundle ({first_problem(error)}). Correct it.") from error
 

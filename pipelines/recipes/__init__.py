@@ -7,7 +7,7 @@ data reads the declaration too.
 import importlib
 import pkgutil
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
@@ -20,11 +20,15 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from pipelines.params import TrainParams
+    from pipelines.training.network import Network
     from vehiclelogger.driving.bundle import ModelSpec
+    from vehiclelogger.runs.header import RunHeader
 
 ENTRY_POINTS = "fleetloop.recipes"
 OTHER_CAMERAS, ROUTE_MAP = "other_cameras", "route_map"
 PATH_X, PATH_Y = "path_x", "path_y"
+PICTURES = "pictures"
+"""As a target: every frame is its own label."""
 
 # A miss to the side leaves the lane, and one of the same size along it is hardly felt.
 _SIDEWAYS_WEIGHT = 2.0
@@ -94,6 +98,16 @@ def squared_error(predicted: "Tensor", labels: "Tensor") -> "Tensor":
 
 
 @dataclass(frozen=True)
+class SelfSupervision:
+    """For a recipe whose targets are not its outputs. They only choose its frames, and reach its loss as labels."""
+
+    gives: Callable[[Sequence["RunHeader"]], dict[str, object]]
+    """From the runs to the fields of the model's spec that say what it gives."""
+    objective: Callable[["Network", "ModelSpec", "TrainParams"], "nn.Module"]
+    """Builds a module round the network that takes samples, rows as (clip, frame) and luck to each clip's loss."""
+
+
+@dataclass(frozen=True)
 class Recipe:
     name: str
     targets: tuple[Target, ...]
@@ -116,6 +130,7 @@ class Recipe:
     """How many paths it offers, if its targets are a `future_path`. The head gives each as a score and waypoints."""
     defaults: tuple[str, ...] = ()
     """Parameters whose defaults it changes, such as `train.epochs=12`."""
+    self_supervision: SelfSupervision | None = None
 
     def __post_init__(self) -> None:
         if any(target.on_path != (self.candidates > 0) for target in self.targets):
@@ -130,7 +145,8 @@ class Recipe:
         labels = (
             ["steering", "speed"] if self.candidates else [each.signal for each in self.targets if not each.optional]
         )
-        return list(dict.fromkeys([*labels, *self.signal_inputs, *(["gps"] if self.takes(ROUTE_MAP) else [])]))
+        names = dict.fromkeys([*labels, *self.signal_inputs, *(["gps"] if self.takes(ROUTE_MAP) else [])])
+        return [name for name in names if name != PICTURES]
 
     def takes(self, name: str) -> bool:
         return any(each.name == name for each in self.inputs)
@@ -140,6 +156,8 @@ class Recipe:
         return max(round(self.step_s * rate_hz), 1)
 
     def targets_of(self, spec: "ModelSpec") -> tuple[Target, ...]:
+        if self.self_supervision:
+            return self.targets
         return tuple(target for target in self.targets if target.on_path or target.name in spec.predicted)
 
 
@@ -156,7 +174,7 @@ def load_recipe(reference: str) -> Recipe:
     except Exception as error:  # The user's code may raise anything.
         cause = " ".join(f"{type(error).__name__}: {error}".split())
         raise FleetloopError(f"The recipe {reference} cannot be loaded ({cause}). Correct it.") from error
-    if not (isinstance(recipe, Recipe) and recipe.required_signals):
+    if not (isinstance(recipe, Recipe) and (recipe.required_signals or recipe.self_supervision)):
         raise FleetloopError(f"{reference} is no recipe. Give it a `RECIPE = Recipe(...)` with a target that it needs.")
     return recipe
 

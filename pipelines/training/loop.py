@@ -89,7 +89,9 @@ class _Trainer:
         if params.start_from:
             _start_from(self._network, params.start_from)
         self._network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._shared = team.join(self._network)
+        own = recipe.self_supervision
+        self._learner = own.objective(self._network, spec, params) if own else self._network
+        self._shared = team.join(self._learner)
         self._tuned = [weight for weight in self._network.parameters() if weight.requires_grad]
         self._optimiser = torch.optim.AdamW(self._tuned, weight_decay=params.weight_decay, fused=True)
         self._autocast = torch.autocast(team.device.type, torch.bfloat16, params.bf16 and _has_bf16(team.device))
@@ -133,7 +135,8 @@ class _Trainer:
         self._loss_sum.zero_()
         if len(self._validation):
             self._network.eval()
-            metrics |= {"validation_loss": self._validation_loss(), **self._validation_errors()}
+            metrics |= {"validation_loss": self._validation_loss()}
+            metrics |= {} if self._recipe.self_supervision else self._validation_errors()
         if not all(map(math.isfinite, metrics.values())):
             raise FleetloopError("Training diverged: its loss is not a number. Lower train.learning_rate.")
         if (loss := metrics.get("validation_loss", 0)) <= self.best.least_loss * _LOSS_MARGIN:
@@ -178,7 +181,7 @@ class _Trainer:
         batches = [slice(start, start + count) for start in range(0, len(clips), count)]
         loss = torch.zeros((), device=self._team.device)
         for batch in batches[self._team.share(len(batches))]:
-            loss += self._loss(self._network, samples, clips[batch], luck.of(batch), self._epochs - 1)
+            loss += self._loss(self._learner, samples, clips[batch], luck.of(batch), self._epochs - 1)
         return self._team.total(loss).item() / int(np.isfinite(clips.labels).sum())
 
     @torch.no_grad()
@@ -214,6 +217,10 @@ class _Trainer:
 
     def _loss(self, network: torch.nn.Module, samples: Samples, clips: Clips, luck: Luck, epoch: int) -> Tensor:
         """The sum over every label that there is."""
+        if self._recipe.self_supervision:
+            with self._autocast:
+                each: Tensor = network(samples, clips.rows, luck)
+            return each @ send(np.isfinite(clips.labels).sum((1, 2)), self._team.device)
         pictures, labels = self._augment(samples, clips, luck)
         inputs = self._augment_inputs(samples, clips, luck, epoch, self._epochs)
         with self._autocast:

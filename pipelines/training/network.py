@@ -33,7 +33,7 @@ class Network(nn.Module):
     def __init__(self, recipe: Recipe, params: "TrainParams", spec: "ModelSpec") -> None:
         super().__init__()
         height, width, _ = spec.preprocessing.shape
-        margin = math.ceil(params.shift * width)
+        margin = 0 if recipe.self_supervision else math.ceil(params.shift * width)
         self._slit, self._stride = slice(margin, width - margin), recipe.stride(spec.rate_hz)
         self._cameras = [camera.stream for camera in spec.other_cameras]
         self._signals, self._candidates, self._without = spec.signals, recipe.candidates, params.without

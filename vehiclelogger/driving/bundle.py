@@ -18,6 +18,7 @@ from vehiclelogger.files import replacing
 from vehiclelogger.navigation.following import CONTROLS, Chassis
 from vehiclelogger.navigation.paths import path_outputs
 from vehiclelogger.navigation.route_map import MapView
+from vehiclelogger.runs.calibration import CameraCalibration
 from vehiclelogger.runs.manifest import Camera, Document, Name, Text
 from vehiclelogger.runs.messages import CAMERA_PREFIX, GPS_STREAM, ROUTE_STREAM
 
@@ -74,6 +75,16 @@ class Paths(Document):
         return tuple(Output(name=name, unit=unit) for name, unit in units.items())
 
 
+class Depth(Document):
+    """The model's encoder gives depth. It analyses runs on the platform, and no car takes it."""
+
+    metric: bool
+    """Whether a speed gave it metres. If not, its depths are right only relative to each other."""
+    calibrated: bool
+    """Whether the camera that it learnt with was measured, or only assumed."""
+    camera: CameraCalibration
+
+
 class ModelSpec(Document):
     """What a model takes and what it gives."""
 
@@ -89,6 +100,7 @@ class ModelSpec(Document):
     signals: Annotated[tuple[Name, ...], Field(max_length=64)] = ()
     route_map: MapView | None = None
     paths: Paths | None = None
+    depth: Depth | None = None
 
     @model_validator(mode="after")
     def _paths_have_what_the_controller_needs(self) -> Self:

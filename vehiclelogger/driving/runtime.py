@@ -97,12 +97,17 @@ class Pilot:
         inputs = inputs or self.bundle.manifest.blank_inputs()
         pictures = [pixels, *(inputs[camera.stream] for camera in self.bundle.manifest.other_cameras)]
         with _running():
-            newest = np.hstack([self._encoder.run(None, {PIXELS: each[np.newaxis]})[0] for each in pictures])[:, None]
+            newest = np.hstack([self.encode(each) for each in pictures])[:, None]
             if self._features is None:  # With no past, the first picture stands in for it.
                 self._features = newest.repeat(self.bundle.manifest.history, axis=1)
             else:
                 self._features = np.concatenate([self._features[:, 1:], newest], axis=1)
         return self.decide(self._features, inputs)
+
+    def encode(self, pixels: Pixels) -> NDArray[np.float32]:
+        """One preprocessed picture's features, as (1, feature). It remembers nothing."""
+        with _running():
+            return np.asarray(self._encoder.run(None, {PIXELS: pixels[np.newaxis]})[0])
 
     def decide(self, features: NDArray[np.float32], inputs: Inputs) -> dict[str, float]:
         """The outputs for features as (1, history, feature), with each camera's in turn and the forward one's first."""
