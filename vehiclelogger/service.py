@@ -16,8 +16,8 @@ from vehiclelogger.profile import Profile
 from vehiclelogger.recording.car import Car
 from vehiclelogger.recording.recorder import Recorder
 from vehiclelogger.runs.manifest import Manifest
+from vehiclelogger.sync.gnss_time import GnssTime
 from vehiclelogger.sync.policy import LinkPolicy
-from vehiclelogger.sync.trusted_time import GnssTime
 from vehiclelogger.sync.uplink import Uplink
 from vehiclelogger.ui.api import Api
 from vehiclelogger.ui.controls import Controls

@@ -6,6 +6,9 @@ NS_PER_S = 1_000_000_000
 NS_PER_MS = 1_000_000
 BYTES_PER_MB = 1_000_000
 
+EARLIEST_UTC_NS = 1_767_225_600 * NS_PER_S
+"""2026-01-01. A system clock that reads less has not been set."""
+
 NORMALISED = "normalised"
 
 _PEDAL = {"1": 1.0, "%": 0.01}

@@ -221,7 +221,7 @@ def test_a_parked_car_takes_a_rollback_a_profile_and_a_new_token_by_itself(van):
         assert working_version(van.home) == old.pk
 
         planning.set_profile(group=group, text="camera.rear.latency_ms = 40", by=None)
-        van("sync")
+        assert "The car has no [camera.rear]" in van.attempt("sync").stderr
         assert "The car has no [camera.rear]" in van.shown().problem
         assert (start_on(), logger.poll()) == ("movement", None)
     assert Identity.load(van.home).token != token

@@ -129,8 +129,8 @@ def sync(
         LinkPolicy(home).allow_video(bool(waiting_video_bytes(spool.runs())))
     with progress_bar("Uploading") as update:
         report = catch_up(home, update)
-    if report.update_problem:
-        raise FleetloopError(report.update_problem)
+    if problem := report.update_problem or report.settings_problem:
+        raise FleetloopError(problem)
     storage = measure_storage(home, spool)
     left = [f"{path} is damaged, and stays in the car." for path in storage["damaged_files"]]
     if because := storage["paused_because"]:

@@ -13,6 +13,8 @@ from vehiclelogger.runs.manifest import Document
 logger = logging.getLogger(__name__)
 
 _RECORD, _LINK = "lineup.json", "current.bundle"
+_KEPT = 2
+"""Earlier models. With one alone, a canary that was rolled back would push out the model before the one in service."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Lineup:
 class _Record(Document):
     assigned: Lineup = Lineup()
     chosen: int | None = None
-    previous: StoredModel | None = None
+    previous: tuple[StoredModel, ...] = ()
+    """Newest first."""
 
 
 class ModelStore:
@@ -86,10 +89,13 @@ class ModelStore:
         with parked:
             record = self._read()
             before = record.assigned.current
-            if before and lineup.current and before.version == lineup.current.version:
-                self._write(_Record(assigned=lineup, chosen=record.chosen, previous=record.previous))
-            else:  # A new model, and above all a rollback, overrules the driver's choice.
-                self._write(_Record(assigned=lineup, previous=before or record.previous))
+            stays = before and lineup.current and before.path.name == lineup.current.path.name
+            # A new model, and above all a rollback, overrules the driver's choice.
+            choosable = [model.version for model in lineup.preloaded] if stays else []
+            earlier = {model.path.name: model for model in (before, *record.previous) if model}
+            earlier.pop(lineup.current.path.name if lineup.current else "", None)
+            chosen = record.chosen if record.chosen in choosable else None
+            self._write(_Record(assigned=lineup, chosen=chosen, previous=tuple(earlier.values())[:_KEPT]))
         return True
 
     def choose(self, version: int) -> None:
@@ -104,9 +110,9 @@ class ModelStore:
             self._write(record.model_copy(update={"chosen": version}))
 
     def tidy(self, *, sparing: Lineup) -> None:
-        """Delete the bundles that are neither in use, nor the previous one, nor on their way in."""
+        """Delete the bundles that are neither in use, nor kept from before, nor on their way in."""
         record = self._read()
-        kept = record.assigned.models | sparing.models | ({record.previous} if record.previous else set())
+        kept = record.assigned.models | sparing.models | set(record.previous)
         stems = {model.path.stem for model in kept}
         for path in self._folder.glob("[0-9]*-*"):
             if path.stem not in stems:

@@ -21,7 +21,7 @@ from vehiclelogger.runs.messages import LOGGER_CLOCK, Fix, Message, Record, Samp
 from vehiclelogger.runs.timing import ClockMap, Timing, Utc
 from vehiclelogger.tsn.gptp import GPTP_STREAM, GptpState
 from vehiclelogger.tsn.routes import is_talkers_clock
-from vehiclelogger.units import NS_PER_MS, NS_PER_S
+from vehiclelogger.units import EARLIEST_UTC_NS, NS_PER_MS, NS_PER_S
 
 _STEP_NS = 100 * NS_PER_MS
 """A change of offset beyond this is a clock being set, or a stall in delivery."""
@@ -34,8 +34,6 @@ _MAX_DRIFT = 1e-3
 _LEAST_DRIFT_BASE_NS = 30 * NS_PER_S
 _MAX_STEPS = 1000
 """A clock that jumps more often than this is no clock, and arrival times stand."""
-EARLIEST_UTC_NS = 1_767_225_600 * NS_PER_S
-"""2026-01-01. A system clock that reads less has not been set."""
 
 
 def boot_time_ns() -> int:

@@ -4,6 +4,7 @@ A fix can be spoofed and a clock can be wrong, so neither is remembered for long
 signed becomes the floor, below which no later reading is believed.
 """
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -14,15 +15,11 @@ from pydantic import AwareDatetime
 
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.home import CarHome
-from vehiclelogger.recording.clock import EARLIEST_UTC_NS, boot_time_ns
 from vehiclelogger.runs.header import load_document, save_document
 from vehiclelogger.runs.manifest import Document
-from vehiclelogger.runs.messages import Fix, Message
-from vehiclelogger.units import NS_PER_S
+from vehiclelogger.units import EARLIEST_UTC_NS, NS_PER_S
 
 FIX_HOLDS_NS = 600 * NS_PER_S
-_SAVE_EVERY_NS = 60 * NS_PER_S
-_JUMP_NS = 5 * NS_PER_S
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -61,9 +58,12 @@ class TrustedTime:
     def verify(self, signed_at: datetime) -> None:
         """Raise the floor. The car's own reading caps it, in case it is the platform's clock that is far ahead."""
         now = self.now()
-        time = signed_at if now.source == "the last time verified" else min(signed_at, now.time)
-        if time > self._floor():
-            save_document(_Floor(time=time), self.home.trust / "time.json")
+        agreed = signed_at if now.source == "the last time verified" else min(signed_at, now.time)
+        if agreed > self._floor():
+            save_document(_Floor(time=agreed), self.home.trust / "time.json")
+
+    def note_fix(self, heard_ns: int, offset_ns: int) -> None:
+        save_document(_GnssOffset(boot_id=_boot_id(), heard_ns=heard_ns, offset_ns=offset_ns), _gnss_path(self.home))
 
     def _floor(self) -> datetime:
         with suppress(FleetloopError):
@@ -72,31 +72,10 @@ class TrustedTime:
 
     def _gnss(self) -> datetime | None:
         with suppress(FleetloopError):
-            fix, now_ns = load_document(_GnssOffset, _gnss_path(self.home)), boot_time_ns()
+            fix, now_ns = load_document(_GnssOffset, _gnss_path(self.home)), _uptime_ns()
             if fix.boot_id == _boot_id() and now_ns - fix.heard_ns < FIX_HOLDS_NS:
                 return _moment(now_ns + fix.offset_ns)
         return None
-
-
-class GnssTime:
-    """Passes the receiver's time from the logger to the car's other processes."""
-
-    def __init__(self, home: CarHome) -> None:
-        self._home = home
-        self._heard: tuple[int, int] | None = None
-        self._saved: tuple[int, int] | None = None
-
-    def observe(self, message: Message) -> None:
-        if isinstance(message, Fix) and message.utc_ns is not None:
-            self._heard = message.time_ns, message.utc_ns - message.time_ns
-
-    def tend(self) -> None:
-        heard, saved = self._heard, self._saved
-        if heard and (not saved or heard[0] - saved[0] > _SAVE_EVERY_NS or abs(heard[1] - saved[1]) > _JUMP_NS):
-            self._saved = heard
-            save_document(
-                _GnssOffset(boot_id=_boot_id(), heard_ns=heard[0], offset_ns=heard[1]), _gnss_path(self._home)
-            )
 
 
 def _moment(utc_ns: int) -> datetime:
@@ -105,6 +84,11 @@ def _moment(utc_ns: int) -> datetime:
 
 def _gnss_path(home: CarHome) -> Path:
     return home.live / "gnss-time.json"
+
+
+def _uptime_ns() -> int:
+    """The logger's clock. Its own module loads NumPy, which `vehiclelogger status` does without."""
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME)
 
 
 def _boot_id() -> str:

@@ -10,7 +10,8 @@ from vehiclelogger.recording.clock import boot_time_ns
 from vehiclelogger.runs.messages import Fix
 from vehiclelogger.sync import trusted_time
 from vehiclelogger.sync.client import PlatformClient
-from vehiclelogger.sync.trusted_time import FIX_HOLDS_NS, GnssTime, TrustedTime
+from vehiclelogger.sync.gnss_time import GnssTime
+from vehiclelogger.sync.trusted_time import FIX_HOLDS_NS, TrustedTime
 
 NOW, DAY = datetime.now(UTC), timedelta(days=1)
 
@@ -61,7 +62,7 @@ def test_a_fix_from_the_far_future_is_soon_forgotten(car, then):
     if then == "a true fix":
         car.hears(NOW + timedelta(seconds=9))
     elif then == "no fix":
-        car.patch(trusted_time, "boot_time_ns", lambda: boot_time_ns() + FIX_HOLDS_NS)
+        car.patch(trusted_time, "_uptime_ns", lambda: boot_time_ns() + FIX_HOLDS_NS)
     else:
         car.patch(trusted_time, "_boot_id", lambda: "another")
     assert car.reads()[0] == 0

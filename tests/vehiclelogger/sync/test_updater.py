@@ -123,11 +123,11 @@ def test_a_new_model_is_fetched_on_the_road_and_waits_until_the_car_is_parked(re
 
 
 def test_the_model_before_is_kept_so_that_a_rollback_needs_no_download(repository):
-    for current, beside in ((2, None), (3, None), (3, 4), (3, None)):
+    for current, beside in ((2, None), (3, None), (3, 4), (4, 3), (3, None), (3, 5), (3, None)):
         repository.assign(current, beside=beside)
         repository.update()
     repository.update()
-    assert repository.bundles() == [2, 3]
+    assert repository.bundles() == [2, 3, 4]
     repository.assign(2)
     assert (repository.runs(), repository.offsets()) == (2, [])
     assert (repository.home.models / "current.bundle").read_bytes() == repository.files[repository.bundle]
