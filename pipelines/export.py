@@ -7,7 +7,6 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pipelines.params import TrainParams
@@ -20,7 +19,7 @@ from vehiclelogger.driving.preprocess import Pixels
 from vehiclelogger.driving.runtime import Pilot
 
 _OPSET = 17
-_SAMPLES = 4
+_SAMPLES, _LARGEST_SAMPLE_SIGNAL = 4, 9.0
 
 
 class _Graph(nn.Module):
@@ -68,16 +67,14 @@ def _made_up(spec: ModelSpec) -> tuple[Pixels, Inputs]:
     """Smooth noise for pictures. A bundle goes to cars and cannot be erased, so it holds nothing that was recorded."""
     chance = np.random.default_rng(0)
 
-    def like(blank: NDArray[np.uint8 | np.float32]) -> NDArray[np.uint8 | np.float32]:
-        if blank.dtype != np.uint8:
-            return np.arange(_SAMPLES, dtype=np.float32)[:, None] * 3
-        coarse = chance.integers(256, size=(_SAMPLES, 4, 8, blank.shape[2]), dtype=np.uint8)
-        return np.reshape([cv2.resize(each, blank.shape[1::-1]) for each in coarse], (-1, *blank.shape)).astype(
-            np.uint8
-        )
+    def pictures(shape: tuple[int, ...]) -> Pixels:
+        coarse = chance.integers(256, size=(_SAMPLES, 4, 8, shape[2]), dtype=np.uint8)
+        return np.array([cv2.resize(each, shape[1::-1]) for each in coarse], np.uint8).reshape(-1, *shape)
 
-    pictures = like(np.zeros(spec.preprocessing.shape, np.uint8)).astype(np.uint8)
-    return pictures, {name: like(blank) for name, blank in spec.blank_inputs().items()}
+    numbers = np.linspace([0], [_LARGEST_SAMPLE_SIGNAL], _SAMPLES, dtype=np.float32)
+    blanks = spec.blank_inputs().items()
+    inputs: Inputs = {name: numbers if name in spec.signals else pictures(blank.shape) for name, blank in blanks}
+    return pictures(spec.preprocessing.shape), inputs
 
 
 def _onnx(graph: nn.Module, examples: dict[str, Tensor], results: list[str]) -> bytes:

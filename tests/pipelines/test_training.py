@@ -109,6 +109,14 @@ def test_clips_hold_their_stride_stay_in_unbroken_driving_and_favour_turns():
     assert np.nanmean(balanced.labels) > 0.14
 
 
+def test_frames_that_a_capture_rule_marked_are_drawn_more_often(prepared):
+    marked = np.arange(30) >= 15
+    single = replace(prepared, recipe=replace(prepared.recipe, frames=1))
+    trainer = loop._Trainer(single, params("train.balance=0"), Team(torch.device("cpu"), 0, 1))
+    clips = trainer._draw(replace(prepared.train, captured=marked), 400, np.random.default_rng(0))
+    assert marked[clips.rows].mean() == pytest.approx(0.75, abs=0.01)
+
+
 def test_streamed_and_windowed_outputs_agree_over_ten_minutes(run, tmp_path):
     slow = ["prepare.rate_hz=5"]
     weights = train(short := prepared_from(run, overrides=slow), params(), quiet).weights

@@ -10,6 +10,7 @@ import torch
 from pipelines.datasets.files import FromFolders
 from pipelines.export import export
 from pipelines.geometry import recovery_steering
+from pipelines.gradcam import grad_cam
 from pipelines.params import Params
 from pipelines.prepare import prepare
 from pipelines.quantise import quantise_if_harmless
@@ -226,6 +227,25 @@ def test_the_gate_passes_the_waypoints_of_a_model_that_looks_and_fails_a_blind_o
     assert figures["best_candidate_ade_m"] <= figures["ade_m"] < figures["constant_velocity_ade_m"] / 2
     assert figures["blind_ade_m"] == pytest.approx(check.in_service["ade_m"], rel=1e-3)
     assert judged(blind, dataset, [run])[1]["displacement"].outcome == "failed"
+
+
+def test_a_bundle_whose_inputs_do_not_fit_its_manifest_is_refused(bundle, tmp_path):
+    short = bundle.sample_inputs | {"speed": bundle.sample_inputs["speed"][1:]}
+    unfed = bundle.manifest.model_copy(update={"signals": ()})
+    faults = {
+        "must hold exactly": replace(bundle, sample_inputs={}),
+        "inputs/speed do not fit": replace(bundle, sample_inputs=short),
+        "a model with paths takes the speed": replace(bundle, manifest=unfed),
+    }
+    for cause, faulty in faults.items():
+        faulty.save(tmp_path / "faulty")
+        with pytest.raises(FleetloopError, match=cause):
+            Bundle.open(tmp_path / "faulty")
+
+
+def test_grad_cam_explains_a_control_that_the_controller_gives(run, bundle):
+    found = grad_cam(bundle, run, 2 * NS_PER_S, "throttle")
+    assert found.value == pytest.approx(dict(predict_run(bundle, run))[found.time_ns]["throttle"], abs=1e-4)
 
 
 def test_a_recipe_brings_its_own_defaults_and_overrides_win():
