@@ -19,7 +19,7 @@ from fleet.training.models import Dataset, Job, TrainedModel, Version, VersionSt
 from vehiclelogger.errors import FleetloopError
 
 WHAT_STAYS = (
-    "What models learnt from it, in their weights and checkpoints. They are flagged, and stay in the cars.",
+    "What models learnt from it, in their weights and checkpoints. The models stay in the cars.",
     "Its entry in the git history of each dataset version that held it: the names of the run, its driver and its car, "
     "its time, calibration, tags and file hashes, and the gate's figures. No picture and no position is there.",
     "Its name in the audit log and in the logs of jobs, and the reasons that the audit log gives for decisions on it.",

@@ -112,7 +112,7 @@ def test_a_person_trains_watches_retries_and_approves(live_server, services, pag
 
     job = jobs.claim(Job.objects.get(requested_by=approver, state="queued").pk)
     page.reload()
-    curve = {"loss": [[1, 0.5], [2, 0.25]]}
+    curve = {name: [[1, 0.5], [2, 0.25]] for name in ("loss", "steering", "throttle", "brake")}
     jobs.fenced(job).update(stage="train", progress=0.4, seconds_left=90, curve=curve, log="Running <stage>")
     page.get_by_text("40%, about 1 min 30 s left").wait_for()
     expect(page.locator("#plot")).to_contain_text("0.250")

@@ -52,7 +52,7 @@ try {
   const found = await api("GET", `datasets/${holder.dataset.dataset}/coverage?${new URLSearchParams({ zone })}`);
   // Left is positive, and is drawn on the left.
   drawBars("steering", found.steering.toReversed(), {
-    caption: `${found.steering_unit === "degrees" ? "The wheel's angle in degrees" : "Normalised steering"}, from left to right. The outer bars are wider.`,
+    caption: `${found.steering_unit === "degrees" ? "The wheel's angle in degrees" : "Normalised steering"}, with left turns on the left. The outer bars span more.`,
     lacking: "No steering has been counted.",
     edgeOf: (bin) => bin.high && Math.abs(bin.high),
   });

@@ -1,6 +1,7 @@
 // Draws a job's metrics against the training step. Losses share the left axis, and the rest the right one.
 
 const HEIGHT = 260;
+const SHOWN = 3;
 const TONES = ["--accent", "--warn", "--good", "--bad"];
 const holder = document.getElementById("plot");
 const scaleOf = (name) => (name.endsWith("loss") ? "loss" : "other");
@@ -33,6 +34,8 @@ function draw() {
         dash: scaleOf(name) === "loss" ? [] : [6, 4],
         stroke: tone(index),
         width: 2,
+        // The others are a click on the legend away, and a redraw keeps that choice.
+        show: plot?.series[index + 1]?.show ?? index < SHOWN,
         value: (chart, value, series) => (value ?? chart.data[series].at(-1))?.toPrecision(3) ?? "",
       })),
     ],
