@@ -17,8 +17,8 @@ from tests.support.waiting import wait_for
 from vehiclelogger.driving.store import ModelStore
 
 LIMIT_S = 30
-VERSIONS = (1, 2, 3, 4)
-"""Enough that, taken in turn, each has left the car and must be fetched again."""
+VERSIONS = (1, 2, 3, 4, 5)
+"""More than a car holds, so that there is always one to fetch."""
 PREPARE = """
 from pathlib import Path
 from fleet.accounts.services import create_token
