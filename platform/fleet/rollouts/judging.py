@@ -85,7 +85,7 @@ def judge(evidence: Evidence, criteria: Criteria) -> Verdict:
     findings = (
         Finding("Distance", "fine" if enough else "open", f"{distance_m / 1000:.1f} km", limit=limit),
         _disagreement(paired, criteria, enough=enough) if evidence.has_baseline else None,
-        _takeovers([drive.candidate for drive in evidence.drives], evidence.steered_before, criteria),
+        _takeovers(evidence, criteria),
         _latency([drive for drive in evidence.drives if drive.timed], criteria, enough=enough),
         _faults(evidence.drives),
         _refusals(evidence),
@@ -103,11 +103,16 @@ def _mean(records: Sequence[ModelRecord], weights: Sequence[float], of: Callable
     return sum(of(record) * weight for record, weight in zip(records, weights, strict=True)) / sum(weights)
 
 
-def _disagreement(paired: Sequence[tuple[ModelRecord, ModelRecord]], criteria: Criteria, *, enough: bool) -> Finding:
+def _disagreement(
+    paired: Sequence[tuple[ModelRecord, ModelRecord]], criteria: Criteria, *, enough: bool
+) -> Finding | None:
     name = "Disagreement with the driver"
     # One weight for both, so that a drive counts alike for each.
     weights_s = [min(candidate.watched_s, baseline.watched_s) for candidate, baseline in paired]
     if sum(weights_s) < LEAST_WATCHED_S:
+        # A model that steers all the way leaves no driver to disagree with. Its takeovers speak for it.
+        if sum(candidate.steered_m for candidate, _ in paired) >= criteria.distance_m / 2:
+            return None
         return Finding(name, "open", f"{sum(weights_s):.0f} s watched", limit=f"at least {LEAST_WATCHED_S} s")
     candidate, baseline = (
         math.sqrt(_mean(records, weights_s, lambda record: record.disagreement_rms**2))
@@ -136,15 +141,16 @@ def _latency(drives: Sequence[Pair], criteria: Criteria, *, enough: bool) -> Fin
     return Finding("Latency, 99th percentile", outcome, f"{candidate:.0f} ms", beside, f"{limit:.0f} ms")
 
 
-def _takeovers(candidates: Sequence[ModelRecord], before: Sequence[ModelRecord], criteria: Criteria) -> Finding | None:
+def _takeovers(evidence: Evidence, criteria: Criteria) -> Finding | None:
     (count, km), (count_before, km_before) = (
         (sum(record.takeovers for record in records), sum(record.steered_m for record in records) / 1000)
-        for records in (candidates, before)
+        for records in ([drive.candidate for drive in evidence.drives], evidence.steered_before)
     )
     if not km:
         return None
     if not km_before:
-        return Finding("Takeovers", "fine", f"{count} in {km:.1f} km", limit="none, with nothing to compare")
+        limit = "0, as no model has steered these cars before"
+        return Finding("Takeovers", "open" if count else "fine", f"{count} in {km:.1f} km", limit=limit)
     # If the candidate were just tolerably worse, each takeover would be one of its own with this probability.
     allowed_km = km * (1 + criteria.tolerance)
     p = _at_least(count, count + count_before, allowed_km / (allowed_km + km_before))

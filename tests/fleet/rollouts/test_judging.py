@@ -83,6 +83,11 @@ def test_takeovers_follow_the_exact_binomial_test(now, before):
     assert verdict.action == ("halt" if p < 0.01 else "wait" if p < 0.2 else "advance")
 
 
+@pytest.mark.parametrize(("takeovers", "expected"), [(0, "advance"), (1, "wait")])
+def test_a_model_that_steers_all_the_way_advances_by_itself_only_if_nothing_is_in_doubt(takeovers, expected):
+    assert action(watched_s=2, steered_m=24_000, takeovers=takeovers) == expected
+
+
 amounts, counts = st.floats(0, 1e12), st.integers(0, 10**6)
 records = st.builds(
     ModelRecord,
