@@ -42,9 +42,28 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("--output", metavar="NAME", help="the model's output to explain (default: its first)")
     explain.add_argument("--out", type=Path, required=True, metavar="PNG", help="the picture to write")
 
+    about = "Run an analyser over a run folder's video, and print where each file's layer lies. Needs no platform."
+    analyse = commands.add_parser("analyse", help=about, description=about)
+    analyse.add_argument("run", type=Path)
+    analyse.add_argument("--analyser", default="objects", metavar="NAME", help="or a Python file (default: objects)")
+    analyse.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="a setting of it")
+    analyse.add_argument("--out", type=Path, metavar="FOLDER", help="where `layers` goes (default: the run's folder)")
+
     about = "Run one stage in a checkout of a dataset version, as `dvc repro` does."
     commands.add_parser("stage", help=about, description=about).add_argument("name", choices=STAGES)
     return parser
+
+
+def _analyse(arguments: argparse.Namespace) -> None:
+    from pipelines.analysers import load_analyser
+    from pipelines.layers.local import analyse_run
+    from vehiclelogger.runs.reader import Run
+
+    configured = load_analyser(arguments.analyser).with_settings(
+        dict(each.partition("=")[::2] for each in arguments.set)
+    )
+    for _, path in analyse_run(Run.open(arguments.run), configured, arguments.out or arguments.run):
+        print(path, flush=True)
 
 
 def _run(arguments: argparse.Namespace) -> None:
@@ -52,6 +71,8 @@ def _run(arguments: argparse.Namespace) -> None:
         from pipelines.stages import run_stage
 
         run_stage(arguments.name, Path.cwd())
+    elif arguments.command == "analyse":
+        _analyse(arguments)
     elif arguments.command == "gradcam":
         from pipelines.gradcam import draw
 

@@ -40,6 +40,7 @@ INSTALLED_APPS = [
     "fleet.quality",
     "fleet.search",
     "fleet.review",
+    "fleet.analysis",
     "fleet.captures",
     "fleet.training",
     "fleet.rollouts",
@@ -151,6 +152,7 @@ CELERY_BEAT_SCHEDULE = {
     for task, period_s in {
         "fleet.runs.tasks.requeue_ingest": 10,
         "fleet.review.tasks.tend_predictions": 10,
+        "fleet.analysis.tasks.tend_analyses": 10,
         "fleet.imports.tasks.tend_imports": 30,
         "fleet.training.tasks.tend_jobs": 10,
         "fleet.lineage.tasks.clear_erased": 30,

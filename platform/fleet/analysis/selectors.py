@@ -1,0 +1,108 @@
+"""Reading analyses and their layers."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from django.db.models import Count, Q, QuerySet
+from pydantic import BaseModel, Field
+
+from fleet.analysis.installed import analyser_names, configured, configured_for
+from fleet.analysis.models import AnalyserChoice, Analysis
+from fleet.runs import objects
+from fleet.runs.models import Run, RunFile
+from vehiclelogger.errors import FleetloopError
+from vehiclelogger.runs.manifest import camera_track
+
+if TYPE_CHECKING:
+    from pipelines.layers.files import Layer
+
+
+class Progress(BaseModel):
+    """Of one analyser on one run, in video files."""
+
+    analyser: str
+    videos: int = 0
+    done: list[int] = Field([], description="The ids of the files that have a layer.")
+    outdated: int = Field(0, description="Of those, how many are from another version or other settings.")
+    waiting: int = 0
+    problems: list[str] = []
+
+
+class Installed(BaseModel):
+    name: str
+    about: str = ""
+    version: int | None = None
+    settings: dict[str, str | float] = {}
+    automatic: bool
+    problem: str = Field(description="Why it is unavailable; empty unless it has failed to load or to start.")
+    files: dict[str, int] = Field(description="How many video files are waiting, done and failed.")
+
+
+def installed() -> list[Installed]:
+    choices = AnalyserChoice.objects.in_bulk()
+    counts = list(Analysis.objects.values_list("analyser", "state").annotate(Count("pk")))
+    found = []
+    for name in analyser_names():
+        choice = choices.get(name, AnalyserChoice())
+        files = dict.fromkeys(Analysis.State.values, 0) | {state: n for each, state, n in counts if each == name}
+        entry = Installed(name=name, automatic=choice.automatic, problem=choice.problem, files=files)
+        try:
+            chosen = configured(name)
+        except FleetloopError as error:
+            entry.problem = str(error)
+        else:
+            entry.about, entry.version = chosen.analyser.about, chosen.analyser.version
+            entry.settings = dict(chosen.settings)
+        found.append(entry)
+    return found
+
+
+def progress_of(run: Run, name: str) -> Progress:
+    try:
+        chosen = configured_for(run, name)
+    except FleetloopError as error:
+        return Progress(analyser=name, problems=[str(error)])
+    header = run.header
+    rows = list(Analysis.objects.filter(file__run=run, analyser=name).values_list("file_id", "state", "key", "problem"))
+    keys, current = (
+        {file_id: key for file_id, state, key, _ in rows if state == Analysis.State.DONE},
+        chosen.key(header),
+    )
+    return Progress(
+        analyser=name,
+        videos=videos_of(run, chosen.analyser.cameras(header)).count(),
+        done=list(keys),
+        outdated=sum(key != current for key in keys.values()),
+        waiting=sum(state == Analysis.State.WAITING for _, state, _, _ in rows),
+        problems=sorted({problem for *_, problem in rows if problem}),
+    )
+
+
+def videos_of(run: Run, cameras: Iterable[str]) -> QuerySet[RunFile]:
+    paths = Q(pk=None)
+    for camera in cameras:
+        paths |= Q(path__contains=f"/{camera_track(camera)}.")
+    return run.files.filter(paths, playable=True)
+
+
+def finished(name: str) -> QuerySet[Analysis]:
+    """Those that have a layer, each run's in order. Filter by `file__run`."""
+    done = Analysis.objects.filter(analyser=name, state=Analysis.State.DONE)
+    return done.select_related("file").order_by("file__path")
+
+
+def layer_key(analysis: Analysis) -> str:
+    """Among the run's previews, where erasing finds it."""
+    from pipelines.layers.files import layer_path  # Arrow takes a while to load.
+
+    return f"previews/{analysis.file.run_id}/{layer_path(analysis.analyser, analysis.key, analysis.file.sha256)}"
+
+
+def layer_of(analysis: Analysis) -> "Layer":
+    from pipelines.layers.files import Layer
+
+    with objects.unless_gone():
+        return Layer.from_bytes(objects.get(layer_key(analysis)))
+    # So that asking again makes it anew.
+    Analysis.objects.filter(pk=analysis.pk).delete()
+    raise FleetloopError(f"The store has lost the layer {analysis}. Analyse the run again.")
