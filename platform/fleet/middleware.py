@@ -37,7 +37,7 @@ def content_security_policy(get_response: Handler) -> Handler:
         response = get_response(request)
         sources = {
             "default-src": ["'self'"],
-            "img-src": ["'self'", "data:", *store_origins(), *_tile_origins(settings.MAP_TILE_URL)],
+            "img-src": ["'self'", "data:", *_tile_origins(settings.MAP_TILE_URL)],
             "media-src": ["'self'", *store_origins()],
             "object-src": ["'none'"],
             "base-uri": ["'none'"],
