@@ -32,7 +32,7 @@ RULES = {
     for name in names
 }
 DOORS = list(dict.fromkeys(doors()))
-QUERY = {"q": "speed > 1 m/s", "name": "steering", "stream": "steering", "at_s": 0, "t": 0}
+QUERY = {"q": "speed > 1 m/s", "name": "steering", "camera": "front", "at_s": 0}
 SECRET = "Secret road"
 
 
