@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
+from uuid import UUID
 from zoneinfo import ZoneInfo, available_timezones
 
 from django.db.models import QuerySet
@@ -68,7 +69,9 @@ def coverage_of(dataset: Dataset, zone: str) -> Coverage:
         steering_unit="degrees" if in_radians else "normalised",
         steering=_counted(runs, signal, steering_edges, per_si_unit),
         speed_kmh=_counted(runs, "speed", _SPEED_EDGES_KMH, _KMH_PER_MPS),
-        hours=_bins(range(25), _by_hour((span for span in spans if span[0]), ZoneInfo(zone))),
+        hours=_bins(
+            range(25), _by_hour(((at, start_ns, end_ns) for at, start_ns, end_ns in spans if at), ZoneInfo(zone))
+        ),
         undated_s=sum(end_ns - start_ns for started_at, start_ns, end_ns in spans if not started_at) / NS_PER_S,
         cells=sorted(cells_of(runs), key=lambda cell: -cell[2])[:MOST_CELLS],
     )
@@ -76,7 +79,8 @@ def coverage_of(dataset: Dataset, zone: str) -> Coverage:
 
 def _sample(runs: QuerySet[Run]) -> tuple[QuerySet[Run], bool]:
     """Ids are random, so the lowest are a fair sample, and the same one each time."""
-    chosen, total_ns = [], 0
+    chosen: list[UUID] = []
+    total_ns = 0
     for run_id, start_ns, end_ns in runs.order_by("pk").values_list("pk", "start_ns", "duration_ns")[: MOST_RUNS + 1]:
         if len(chosen) == MOST_RUNS or total_ns >= MOST_HOURS * _HOUR_S * NS_PER_S:
             return Run.objects.filter(pk__in=chosen), True

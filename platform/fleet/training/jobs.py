@@ -97,12 +97,12 @@ def claim(job_id: int) -> Job | None:
 
 
 def _settle_runs(job: Job) -> None:
-    run_ids = list(composition.teaching_runs(job.dataset).values_list("pk", flat=True))
-    job.runs.add(*run_ids)
-    job.run_count = len(run_ids)
+    runs = list(composition.teaching_runs(job.dataset).only("pk"))
+    job.runs.add(*runs)
+    job.run_count = len(runs)
     job.save(update_fields=["run_count"])
     if not job.submission:
-        job.dataset.given.add(*run_ids)
+        job.dataset.given.add(*runs)
         Dataset.objects.filter(pk=job.dataset_id).update(new_ns=0)
 
 

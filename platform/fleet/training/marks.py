@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from fleet.review.models import Annotation
 from fleet.runs.models import Run
@@ -42,7 +42,9 @@ class Marks:
 def by_drive(runs: QuerySet[Run]) -> defaultdict[UUID, Marks]:
     found: defaultdict[UUID, Marks] = defaultdict(Marks)
     rows = drive_marks().filter(run__drive__in=runs.values("drive")).exclude(kind=Annotation.Kind.NOTE)
-    for drive_id, kind, text, from_ns, to_ns in rows.values_list("drive_id", "kind", "text", "from_ns", "to_ns"):
+    for drive_id, kind, text, from_ns, to_ns in rows.values_list(
+        "run__drive", "kind", "text", F("from_ns"), F("to_ns")
+    ):
         marks = found[drive_id]
         spans = marks.tagged[text] if kind == Annotation.Kind.TAG else marks.excluded
         spans.append(_WHOLE if from_ns is None else (from_ns, to_ns))

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, time
 from typing import TYPE_CHECKING, Annotated
 from uuid import UUID
 
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -68,19 +68,19 @@ def selected_runs(dataset: "Dataset") -> QuerySet[Run]:
     marks = drive_marks()
     touching = marks.filter(Q(from_ns=None) | Q(from_ns__lt=OuterRef("duration_ns"), to_ns__gt=OuterRef("start_ns")))
     for tag in selection.with_tags:
-        runs = runs.filter(Exists(touching.filter(kind=Annotation.Kind.TAG, text=tag, drive_id=OuterRef("drive"))))
+        runs = runs.filter(Exists(touching.filter(kind=Annotation.Kind.TAG, text=tag, run__drive=OuterRef("drive"))))
     unwanted = Q(kind=Annotation.Kind.EXCLUSION) | Q(kind=Annotation.Kind.TAG, text__in=selection.without_tags)
     covering = Q(from_ns=None) | Q(from_ns__lte=OuterRef("start_ns"), to_ns__gte=OuterRef("duration_ns"))
-    return runs.exclude(Exists(marks.filter(unwanted, covering, drive_id=OuterRef("drive"))))
+    return runs.exclude(Exists(marks.filter(unwanted, covering, run__drive=OuterRef("drive"))))
 
 
 def drive_marks() -> QuerySet[Annotation]:
-    """Annotations as they bear on a whole drive: with `drive_id`, and `from_ns` and `to_ns`, None for all of it."""
+    """Annotations as they bear on a whole drive: with `from_ns` and `to_ns`, None for all of it."""
 
     def edge(own: str, clips: str) -> Coalesce:
         # What is said of the whole of a clip holds for that part of the drive alone.
         return Coalesce(own, Case(When(run__cut_from__isnull=False, then=clips)))
 
     return Annotation.objects.annotate(
-        drive_id=F("run__drive"), from_ns=edge("start_ns", "run__start_ns"), to_ns=edge("end_ns", "run__duration_ns")
+        from_ns=edge("start_ns", "run__start_ns"), to_ns=edge("end_ns", "run__duration_ns")
     )

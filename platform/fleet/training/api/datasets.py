@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.http import FileResponse
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema, Status
-from ninja.pagination import paginate
+from ninja.pagination import LimitOffsetPagination, paginate
 from pydantic import ConfigDict
 
 from fleet.accounts.access import Needs, PersonRequest
@@ -20,7 +20,6 @@ from fleet.training.selection import Selection
 
 router = Router(tags=["datasets"])
 _REVIEWER = Needs(Role.REVIEWER)
-_MOST_CHANGES = 1000
 
 
 class DatasetSettings(Schema):
@@ -207,8 +206,7 @@ def get_changes(
     request: PersonRequest,
     version_id: int,
     since: int,
-    offset: int = Query(0, ge=0),
-    limit: int = Query(100, ge=1, le=_MOST_CHANGES),
+    paging: Query[LimitOffsetPagination.Input],
 ) -> dict[str, object]:
     """How this version differs from the version `since`: in its parameters, runs, ranges and splits."""
     old, new = get_object_or_404(Version, pk=since), get_object_or_404(Version, pk=version_id)
@@ -218,7 +216,7 @@ def get_changes(
         "new": new,
         "parameters": selectors.parameter_changes(old, new),
         "count": len(run_ids),
-        "items": selectors.changes(old, new, run_ids[offset : offset + limit]),
+        "items": selectors.changes(old, new, run_ids[paging.offset :][: paging.limit]),
     }
 
 

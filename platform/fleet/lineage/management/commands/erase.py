@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from collections.abc import Sequence
 
 from django.core.management.base import BaseCommand
 
@@ -19,7 +20,7 @@ class Command(BaseCommand):
     def handle(self, *, reference: str, reason: str, yes: bool, **options: object) -> None:
         run = find_run(reference)
         going = erasing.consequences_of(run)
-        lists = {
+        lists: dict[str, Sequence[object]] = {
             "Clips that go with it": [clip.short_id for clip in going.clips],
             "Jobs that start again without it": [job.pk for job in going.jobs],
             "Dataset versions that can no longer be rebuilt": list(going.reach.versions),
