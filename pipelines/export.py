@@ -60,7 +60,10 @@ def export(
     graphs = _onnx(encoder, {PIXELS: pixels}, [FEATURES]), _onnx(head, fed, names)
     bundle = Bundle(manifest, *graphs, samples, sample_inputs)
     Pilot(bundle).verify()
-    return quantise_if_harmless(bundle, prepared.train, prepared.validation) if int8 else bundle
+    # Only labels can show that quantising is harmless.
+    if int8 and not prepared.recipe.self_supervision:
+        return quantise_if_harmless(bundle, prepared.train, prepared.validation)
+    return bundle
 
 
 def _made_up(spec: ModelSpec) -> tuple[Pixels, Inputs]:

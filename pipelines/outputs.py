@@ -95,6 +95,8 @@ class GateReport(_Note):
     checks: tuple[Check, ...]
     in_service_sha256: str | None = None
     """The bundle that the model was compared with."""
+    for_cars: bool = True
+    """If not, the model analyses runs on the platform, and was not judged as a driver."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -107,7 +109,7 @@ class GateReport(_Note):
     @property
     def shadow_only(self) -> bool:
         """There is no closed-loop result, so nothing shows that the model can drive."""
-        return all(check.outcome == "not run" for check in self.checks if check.name in CLOSED_LOOP_CHECKS)
+        return self.for_cars and all(c.outcome == "not run" for c in self.checks if c.name in CLOSED_LOOP_CHECKS)
 
     @property
     def metrics(self) -> dict[str, float]:

@@ -66,6 +66,8 @@ def check_fitness(bundle: Path, equipment: Equipment) -> None:
 def check_equipment(manifest: "BundleManifest", equipment: Equipment) -> None:
     from vehiclelogger.driving.preprocess import same_shape
 
+    if manifest.depth:
+        raise FleetloopError("It estimates depth, and is not for cars. Choose a model that drives.")
     cure = "Train one on this car's runs."
     for needed in (manifest.camera, *manifest.other_cameras):
         if equipment.cameras and needed.name not in equipment.cameras:

@@ -39,7 +39,7 @@ class Outputs(BaseModel):
 
 def models_for(run: Run) -> QuerySet[TrainedModel]:
     """Those of the run's rig, newest first."""
-    return TrainedModel.objects.filter(dataset__rig=run.rig).select_related("dataset").defer("report")
+    return TrainedModel.objects.filter(dataset__rig=run.rig, for_cars=True).select_related("dataset").defer("report")
 
 
 def want_predictions(*, run: Run, model: TrainedModel, at_s: float, retry: bool, by: User | None) -> None:

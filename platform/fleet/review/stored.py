@@ -13,8 +13,15 @@ from vehiclelogger.runs.header import RunHeader
 from vehiclelogger.runs.manifest import DBC_TRACK, SealedFile
 from vehiclelogger.runs.reader import Run as Recording
 from vehiclelogger.runs.timing import MAX_DELAY_NS
+from vehiclelogger.units import NS_PER_S
 
 EARLIEST_NS, LATEST_NS = -(2**61), 2**61
+
+
+def span_ns(start_s: float | None, end_s: float | None) -> tuple[int, int]:
+    """An end that is not given is open."""
+    start_ns = EARLIEST_NS if start_s is None else round(start_s * NS_PER_S)
+    return start_ns, LATEST_NS if end_s is None else round(end_s * NS_PER_S)
 
 
 class StoredRun:

@@ -20,7 +20,7 @@ from vehiclelogger.runs.header import RunHeader
 def approve_or_ask(*, model: TrainedModel, **kwargs: object) -> None:
     if not model.gate_passed or model.decision != TrainedModel.Decision.UNDECIDED:
         return
-    if Plan.objects.filter(approves_for_shadow=True).exists():
+    if model.for_cars and Plan.objects.filter(approves_for_shadow=True).exists():
         approve_model(model=model, by=None, reason="It passed the gate, and the policy approves it for shadow mode.")
     else:
         headline = f"{model} has passed the gate, and waits for approval."
@@ -29,6 +29,8 @@ def approve_or_ask(*, model: TrainedModel, **kwargs: object) -> None:
 
 @receiver(model_approved)
 def roll_out_approved_model(*, model: TrainedModel, by: User | None, **kwargs: object) -> None:
+    if not model.for_cars:
+        return
     # A person's confirmation of the policy's word changes nothing for a model that cannot steer anyway.
     if not (model.shadow_only and Rollout.objects.filter(model=model, state=Rollout.State.ACTIVE, replaced=False)):
         services.roll_out(model=model, by=by)

@@ -120,7 +120,7 @@ def _just_withdrawn() -> QuerySet[Rollout]:
 
 
 def approved_models(rig: str = "") -> QuerySet[TrainedModel]:
-    approved = TrainedModel.objects.filter(decision=TrainedModel.Decision.APPROVED).only("pk")
+    approved = TrainedModel.objects.filter(decision=TrainedModel.Decision.APPROVED, for_cars=True).only("pk")
     return approved.filter(dataset__rig=rig) if rig else approved
 
 

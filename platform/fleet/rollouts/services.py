@@ -155,6 +155,8 @@ def _active(rig: str) -> QuerySet[Rollout]:
 def _approved(model: TrainedModel) -> TrainedModel:
     # Read again: only the database knows whether the model is approved.
     model = TrainedModel.objects.select_related("dataset").get(pk=model.pk)
+    if not model.for_cars:
+        raise FleetloopError(f"{model} analyses runs, and can never go to a car. Choose a model that drives.")
     if not model.gate_passed:
         raise FleetloopError(f"{model} failed its gate and can never be rolled out. Train another.")
     if model.decision != TrainedModel.Decision.APPROVED:

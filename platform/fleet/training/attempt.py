@@ -204,6 +204,7 @@ def _publish(lease: Lease, result: Result) -> None:
             job=job,
             gate_passed=report.passed,
             shadow_only=report.shadow_only,
+            for_cars=report.for_cars,
             submitted=bool(job.submission),
             mlflow_run=job.mlflow_run,
             mlflow_version=mlflow_version,

@@ -257,6 +257,8 @@ class TrainedModel(models.Model):
     gate_passed = models.BooleanField()
     shadow_only = models.BooleanField(default=True)
     """The gate had no closed-loop result."""
+    for_cars = models.BooleanField(default=True)
+    """If not, it serves an analyser, and can never be rolled out."""
     report = models.TextField(blank=True)
     """The gate's JSON. As text, because PostgreSQL's JSON would put the figures in another order."""
     compared_with = models.ForeignKey("self", null=True, blank=True, on_delete=models.PROTECT, related_name="+")

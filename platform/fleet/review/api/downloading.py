@@ -10,8 +10,8 @@ from ninja import Router
 from fleet.accounts.access import Needs, PersonRequest
 from fleet.accounts.models import Role
 from fleet.review import downloads
-from fleet.review.api.parameters import Seconds, nanoseconds, visible_run
-from fleet.review.stored import EARLIEST_NS, LATEST_NS, StoredRun
+from fleet.review.api.parameters import Seconds, visible_run
+from fleet.review.stored import StoredRun, span_ns
 from fleet.runs.models import Run
 
 router = Router()
@@ -22,7 +22,7 @@ DRIVER = Needs(Role.DRIVER)
 def download_run(request: PersonRequest, run_id: UUID) -> StreamingHttpResponse:
     """A zip of the run's folder, which `vehiclelogger` opens, with the files that have arrived."""
     run = visible_run(request, run_id)
-    return _attachment(downloads.as_zip(StoredRun(run), _stem(run)), f"{_stem(run)}.zip", "application/zip")
+    return attachment(downloads.as_zip(StoredRun(run), file_stem(run)), f"{file_stem(run)}.zip", "application/zip")
 
 
 @router.get("runs/{uuid:run_id}/download/video", auth=DRIVER, response={200: None}, url_name="download_video")
@@ -31,24 +31,22 @@ def download_video(
 ) -> StreamingHttpResponse:
     """One camera's video as one MP4, remuxed. A range starts at the keyframe before it."""
     run = visible_run(request, run_id)
-    start_ns = EARLIEST_NS if start_s is None else nanoseconds(start_s)
-    end_ns = LATEST_NS if end_s is None else nanoseconds(end_s)
-    chunks = downloads.as_mp4(StoredRun(run), camera, start_ns, end_ns)
-    return _attachment(chunks, f"{_stem(run, camera)}.mp4", "video/mp4")
+    chunks = downloads.as_mp4(StoredRun(run), camera, *span_ns(start_s, end_s))
+    return attachment(chunks, f"{file_stem(run, camera)}.mp4", "video/mp4")
 
 
 @router.get("runs/{uuid:run_id}/download/stream", auth=DRIVER, response={200: None}, url_name="download_stream")
 def download_stream(request: PersonRequest, run_id: UUID, name: str) -> StreamingHttpResponse:
     """A stream or a DBC signal as CSV, as `vehiclelogger export` writes it."""
     run = visible_run(request, run_id)
-    return _attachment(downloads.as_csv(StoredRun(run), name), f"{_stem(run, name)}.csv", "text/csv; charset=utf-8")
+    return attachment(downloads.as_csv(StoredRun(run), name), f"{file_stem(run, name)}.csv", "text/csv; charset=utf-8")
 
 
-def _stem(run: Run, part: str = "") -> str:
+def file_stem(run: Run, part: str = "") -> str:
     return slugify(f"{run.name[:60] or 'run'} {run.short_id} {part.replace('/', ' ').replace('.', ' ')}")
 
 
-def _attachment(chunks: Iterator[bytes], name: str, content_type: str) -> StreamingHttpResponse:
+def attachment(chunks: Iterator[bytes], name: str, content_type: str) -> StreamingHttpResponse:
     # The first is made now, while a refusal can still be the answer.
     response = StreamingHttpResponse(chain([next(chunks)], chunks), content_type=content_type)
     response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"

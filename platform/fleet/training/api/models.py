@@ -27,6 +27,7 @@ class ModelOut(Schema):
     job_id: int | None
     gate_passed: bool
     shadow_only: bool
+    for_cars: bool = Field(description="If not, it serves an analyser, and can never be rolled out.")
     in_service: bool
     decision: TrainedModel.Decision
     decided_by: str | None = Field(None, alias="decided_by.username")

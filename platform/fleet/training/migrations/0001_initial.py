@@ -148,6 +148,7 @@ class Migration(migrations.Migration):
                 ("weights_sha256", models.CharField(blank=True, max_length=64)),
                 ("gate_passed", models.BooleanField()),
                 ("shadow_only", models.BooleanField(default=True)),
+                ("for_cars", models.BooleanField(default=True)),
                 ("report", models.TextField(blank=True)),
                 ("route", models.JSONField(blank=True, null=True)),
                 ("commit", models.CharField(blank=True, max_length=40)),

@@ -22,7 +22,10 @@ class Command(BaseCommand):
     def handle(self, *, number: int | None, reason: str, by: str | None, **options: object) -> None:
         model = _newest_undecided() if number is None else services.find_model(number)
         services.approve_model(model=model, by=_approver(by), reason=reason)
-        self.stdout.write(f"{model} is approved by {model.decided_by}. `fleetloop rollout` shows which cars have it.")
+        then = (
+            "`fleetloop rollout` shows which cars have it" if model.for_cars else "It analyses runs, and no car gets it"
+        )
+        self.stdout.write(f"{model} is approved by {model.decided_by}. {then}.")
         if model.shadow_only:
             self.stdout.write(report.SHADOW_ONLY)
 
