@@ -60,7 +60,10 @@ def _our_commands() -> list[str]:
 def _overview() -> str:
     apps = get_commands()
     summaries = {name: load_command_class(apps[name], name).help.partition("\n")[0] for name in _our_commands()}
-    summaries |= {"createsuperuser": "Add a person who can log in.", "changepassword": "Set a person's password."}
+    summaries |= {
+        "createsuperuser": "Add an admin, who adds other people on the site.",
+        "changepassword": "Set a person's password.",
+    }
     return "\n".join(
         [
             "Usage: fleetloop COMMAND [OPTIONS]",

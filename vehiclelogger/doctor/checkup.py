@@ -58,7 +58,7 @@ def _ask_logger(home: CarHome, seconds: float) -> Examination | None:
 
 
 def _open_devices(profile: Profile, home: CarHome, seconds: float) -> Examination:
-    with closing(Recorder(real_car(profile), home)) as recorder:
+    with closing(Recorder(real_car(profile, actuation=home.actuation), home)) as recorder:
         recorder.start_sources()
         return examine(recorder, seconds)
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from vehiclelogger.canbus.listening import listen_only_problem
 from vehiclelogger.doctor import steering
+from vehiclelogger.doctor.actuation import check_actuation
 from vehiclelogger.doctor.buses import check_dbc, check_traffic
 from vehiclelogger.doctor.findings import Finding
 from vehiclelogger.doctor.sensors import as_sentence, check_camera, check_gnss
@@ -64,6 +65,10 @@ def examine(recorder: Recorder, seconds: float) -> Examination:
 
 def _judge(recorder: Recorder, survey: Survey, seconds: float) -> Iterator[Finding]:
     profile, vehicle = recorder.car.profile, recorder.car.manifest.vehicle
+    sending = None
+    if recorder.car.allows_actuation:
+        finding, sending = check_actuation(recorder.car)
+        yield finding
     failed = {supervisor.name for supervisor in recorder.supervisors if supervisor.failure}
     for name, problem in sensor_problems(recorder).items():
         part = name.partition("/")[2]
@@ -71,7 +76,7 @@ def _judge(recorder: Recorder, survey: Survey, seconds: float) -> Iterator[Findi
             cure = "Check its cable, its name in the profile, and that this user may open it."
             yield Finding(name, "failed", f"It does not open. {as_sentence(problem)} {cure}")
         elif name.startswith("can/"):
-            yield from _judge_bus(recorder, part, survey, seconds)
+            yield from _judge_bus(recorder, part, survey, seconds, sends=part == sending)
         elif name.startswith(CAMERA_PREFIX):
             fps = profile.camera[part].fps if part in profile.camera else None
             yield check_camera(name, survey.picture_stamps_ns[part], survey.picture(part), fps)
@@ -91,11 +96,11 @@ def _judge(recorder: Recorder, survey: Survey, seconds: float) -> Iterator[Findi
         yield Finding("ignition", "warning", f"The logger takes the ignition to be off. {cure}")
 
 
-def _judge_bus(recorder: Recorder, name: str, survey: Survey, seconds: float) -> Iterator[Finding]:
+def _judge_bus(recorder: Recorder, name: str, survey: Survey, seconds: float, *, sends: bool) -> Iterator[Finding]:
     section = recorder.car.profile.can[name]
     heard = survey.frames(section.bus)
     yield check_traffic(f"can/{name}", section, heard, seconds)
-    if not section.is_tsn:
+    if not (section.is_tsn or sends):
         problem = listen_only_problem(section)
         yield Finding(f"listen-only/{name}", "warning" if problem else "ok", problem or "The adapter only listens.")
     if database := recorder.monitor.databases.get(name):

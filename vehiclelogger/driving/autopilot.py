@@ -18,6 +18,9 @@ from vehiclelogger.errors import FleetloopError
 from vehiclelogger.sources.base import Clock
 from vehiclelogger.units import NS_PER_S
 
+HUNG_S = 1.0
+"""After this long a tick is not waited for, so that the run can still be closed."""
+
 _TICK_S = TICK_NS / NS_PER_S
 _RESTING_BRAKE = 0.02
 """A model's pedal is never quite at zero, and any brake cuts the throttle."""
@@ -73,7 +76,9 @@ class Autopilot:
 
     @property
     def is_engaged(self) -> bool:
-        return self.state.command is not None
+        """A loop that hangs, as in a faulty plug-in, sends nothing, and will let go if it ever comes back."""
+        state = self.state
+        return state.command is not None and self._clock() - state.time_ns <= safety.SILENCE_NS
 
     @property
     def is_testing(self) -> bool:
@@ -94,11 +99,12 @@ class Autopilot:
                 self._tick()
 
     def close(self) -> None:
-        with self._ticking:
-            self._is_closed = True
-            self.disarm()
+        self._is_closed = True
+        self.disarm()
+        if self._ticking.acquire(timeout=HUNG_S):
             self._tick()
-            self._wires.close()
+            self._ticking.release()
+        self._wires.close()
 
     def _tick(self) -> None:
         requests = [self._requests.popleft() for _ in range(len(self._requests))]

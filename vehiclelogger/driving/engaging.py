@@ -9,7 +9,7 @@ from cantools.database.can import Database
 
 from vehiclelogger.driving.actuation import Actuation
 from vehiclelogger.driving.actuator import Actuator
-from vehiclelogger.driving.autopilot import Autopilot
+from vehiclelogger.driving.autopilot import HUNG_S, Autopilot
 from vehiclelogger.driving.safety import TICK_NS
 from vehiclelogger.driving.seat import Occupant
 from vehiclelogger.driving.wires import Wires
@@ -22,13 +22,18 @@ from vehiclelogger.units import NS_PER_S
 _SLOWEST_HZ = 10
 
 
-@contextmanager
-def running_autopilot(car: Car) -> Iterator[Autopilot]:
-    """Disarmed at first, and again at the end."""
+def load_equipment(car: Car) -> tuple[Actuation, Actuator, dict[str, Database]]:
+    """All that an autopilot needs, checked. No bus is opened."""
     assert car.actuation is not None
     actuation = Actuation.load(car.actuation, car.profile, car.dbc_files)
     databases = load_databases(car.manifest.vehicle, car.dbc_files.__getitem__)
-    actuator = _load_actuator(actuation, databases[actuation.bus])
+    return actuation, _load_actuator(actuation, databases[actuation.bus]), databases
+
+
+@contextmanager
+def running_autopilot(car: Car) -> Iterator[Autopilot]:
+    """Disarmed at first, and again at the end."""
+    actuation, actuator, databases = load_equipment(car)
     autopilot = Autopilot(actuation, actuator, Wires(actuation, car.profile, databases), car.clock)
     with closing(autopilot), (car.ticking or _ticking_in_real_time)(autopilot):
         yield autopilot
@@ -82,4 +87,4 @@ def _ticking_in_real_time(autopilot: Autopilot) -> Iterator[None]:
         yield
     finally:
         is_over.set()
-        thread.join()
+        thread.join(HUNG_S)

@@ -88,7 +88,7 @@ class Cockpit:
 
     def _onboard(self) -> "Onboard":
         if not self._recorder.car.allows_actuation:
-            raise FleetloopError("This car does not allow actuation. docs/driving.md says how, for a closed course.")
+            raise FleetloopError("This car does not allow actuation. docs/actuation.md says how, for a closed course.")
         if (onboard := self._recorder.onboard) is None:
             raise FleetloopError("The car is armed only while it records. Begin a run with `vehiclelogger start`.")
         return onboard

@@ -1,6 +1,7 @@
 """The control loop against the simulated chassis, with the clock and the model in the test's hands."""
 
 import math
+import threading
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from uuid import uuid4
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 from tests.support.driving import is_enabled
+from vehiclelogger.doctor.actuation import check_actuation
 from vehiclelogger.driving.actuation import pin_of
 from vehiclelogger.driving.engaging import running_autopilot
 from vehiclelogger.driving.safety import Pedals, Wish
@@ -145,6 +147,33 @@ def test_the_car_is_let_go_within_100_ms_and_not_taken_again_when_the_fault_pass
     assert rig.autopilot.let_go_because == objection
     assert not any(is_enabled(frame) for _, frame in rig.heard)
     assert {time_ns for time_ns, _ in rig.heard} <= {rig.now_ns - 300 * MS}
+
+
+def test_a_plug_in_that_hangs_is_not_shown_as_steering_and_does_not_keep_the_run_open(rig_with, monkeypatch):
+    rig, entered, freed = rig_with(ALLOWED), threading.Event(), threading.Event()
+    rig.autopilot.arm()
+    rig.drive(10)
+    assert rig.autopilot.is_engaged
+    frames = rig.autopilot.actuator.frames
+    monkeypatch.setattr("vehiclelogger.driving.autopilot.HUNG_S", 0.01)
+    monkeypatch.setattr(rig.autopilot.actuator, "frames", lambda c: (entered.set(), freed.wait(), frames(c))[2])
+    hung = threading.Thread(target=rig.autopilot.tick)
+    hung.start()
+    entered.wait()
+    rig.working.discard("loop")
+    rig.drive(10)
+    assert not rig.autopilot.is_engaged
+    rig.autopilot.close()
+    freed.set()
+    hung.join()
+    assert rig.autopilot.state.command is None
+
+
+def test_the_doctor_says_whether_the_car_could_be_armed(tmp_path):
+    finding, bus = check_actuation(car_with(tmp_path))
+    assert (finding.verdict, bus) == ("ok", "chassis")
+    finding, bus = check_actuation(car_with(tmp_path, dbc=DBC + "\n"))
+    assert (finding.verdict, "is not pinned" in finding.text, bus) == ("failed", True, None)
 
 
 def test_a_refused_arming_does_not_lie_in_wait(rig_with):
