@@ -11,7 +11,7 @@ from pipelines.recipes import PATH_X, PATH_Y, Target
 
 # A hairpin or a parking manoeuvre counts for no more than a turn of so many standard deviations.
 _SHARPEST = 4.0
-_TELLING_MS = 1500
+_TELLING_MS, _CRAWL_M = 1500, 2.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ def rarity_weights(samples: Samples, targets: Sequence[Target], balance: float) 
         ahead_ms = min(on_path, key=lambda ms: abs(ms - _TELLING_MS))
         steady_m = samples.speed_mps[samples.labelled] * ahead_ms / 1000
         aside_m = columns[PATH_Y, ahead_ms]
-        departures = [aside_m, np.hypot(columns[PATH_X, ahead_ms], aside_m) - steady_m]
+        gained_m = np.hypot(columns[PATH_X, ahead_ms], aside_m) - steady_m
+        # The last counts most near a standstill, where a few frames show when to wait and when to move off.
+        departures = [aside_m, gained_m, gained_m / (steady_m + _CRAWL_M)]
     else:
         departures = [labels[:, column] for column, target in enumerate(targets) if target.lateral][:1]
     weights = np.ones(len(samples))

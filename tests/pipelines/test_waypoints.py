@@ -35,7 +35,14 @@ from vehiclelogger.runs.messages import ENGAGED_STREAM, Samples
 from vehiclelogger.units import NS_PER_S
 
 RECIPE, CPU = load_recipe("waypoints"), torch.device("cpu")
-SMALL = ("recipe=waypoints", "prepare.rate_hz=10", "prepare.width=32", "prepare.height=16", "prepare.map_size=16")
+SMALL = (
+    "recipe=waypoints",
+    "prepare.rate_hz=10",
+    "prepare.width=32",
+    "prepare.height=16",
+    "prepare.map_size=16",
+    "prepare.top=0.1",
+)
 
 
 def params(*overrides):
@@ -177,7 +184,7 @@ def test_the_car_computes_what_training_did_and_obeys_the_lamp(run, prepared, we
     streamed = [outputs for _, outputs in predict_run(bundle, run)]
     network = Network(RECIPE, params("train.shift=0.02").train, prepared.spec).eval()
     network.load_state_dict(weights)
-    given = prepared.train, prepared.train.windows(np.arange(340), RECIPE.frames, stride=3), CPU
+    given = prepared.train, prepared.train.windows(np.arange(340), RECIPE.frames, stride=4), CPU
     with torch.no_grad():
         trained = likeliest(network(send_pictures(*given), send_inputs(*given))[:, -1], RECIPE.candidates)
     assert [paths_in(each)[0].points_m.ravel() for each in streamed] == pytest.approx(trained.numpy(), abs=1e-3)
