@@ -42,16 +42,16 @@ def platform(tmp_path):
 
 
 def test_a_model_that_is_worse_on_the_canarys_roads_is_halted_and_never_reaches_the_other_cars(platform, tmp_path):
-    make_run(tmp_path / "lesson", seconds=12, name="lesson")
+    make_run(tmp_path / "exam", seconds=12, name="exam")
     make_run(tmp_path / "day", seconds=40, name="day")
     make_run(tmp_path / "night", seconds=40, brightness=75)
     make_bundle(tmp_path / "sound.bundle", sharpness=0.5)
     make_bundle(tmp_path / "day-only.bundle")
     canary, other = (platform.enrol(name, tmp_path / name) for name in ("canary", "other"))
-    canary("replay", "--fast", tmp_path / "lesson")
+    canary("replay", "--fast", tmp_path / "exam")
     other("replay", "--fast", tmp_path / "day")
-    platform("accept", "lesson")
-    platform("accept", "day", "--split", "test")
+    platform("accept", "day")
+    platform("accept", "exam", "--split", "test")
     platform("shell", "--command", CANARIES)
     strayed = set()
 
