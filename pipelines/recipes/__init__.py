@@ -4,16 +4,13 @@ Each module of this package holds one, as `RECIPE`. It imports torch only when i
 data reads the declaration too.
 """
 
-import importlib
-import pkgutil
-import runpy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pipelines.catalogue import Catalogue
 from vehiclelogger.errors import FleetloopError
 
 if TYPE_CHECKING:
@@ -24,12 +21,12 @@ if TYPE_CHECKING:
     from vehiclelogger.driving.bundle import ModelSpec
     from vehiclelogger.runs.header import RunHeader
 
-ENTRY_POINTS = "fleetloop.recipes"
 OTHER_CAMERAS, ROUTE_MAP = "other_cameras", "route_map"
 PATH_X, PATH_Y = "path_x", "path_y"
 PICTURES = "pictures"
 """As a target: every frame is its own label."""
 
+_CATALOGUE = Catalogue("recipe")
 # A miss to the side leaves the lane, and one of the same size along it is hardly felt.
 _SIDEWAYS_WEIGHT = 2.0
 
@@ -162,30 +159,12 @@ class Recipe:
 
 
 def recipe_names() -> list[str]:
-    return sorted({*_built_in(), *entry_points(group=ENTRY_POINTS).names})
+    return _CATALOGUE.names()
 
 
 def load_recipe(reference: str) -> Recipe:
     """By its name, or by the path of a Python file that has a `RECIPE`."""
-    if not (reference.endswith(".py") or reference in _built_in() or reference in recipe_names()):
-        raise FleetloopError(f"There is no recipe {reference!r}. Choose from {', '.join(recipe_names())}.")
-    try:
-        recipe = _find(reference)
-    except Exception as error:  # The user's code may raise anything.
-        cause = " ".join(f"{type(error).__name__}: {error}".split())
-        raise FleetloopError(f"The recipe {reference} cannot be loaded ({cause}). Correct it.") from error
+    recipe = _CATALOGUE.load(reference)
     if not (isinstance(recipe, Recipe) and (recipe.required_signals or recipe.self_supervision)):
         raise FleetloopError(f"{reference} is no recipe. Give it a `RECIPE = Recipe(...)` with a target that it needs.")
     return recipe
-
-
-def _built_in() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(__path__)]
-
-
-def _find(reference: str) -> object:
-    if reference.endswith(".py"):
-        return runpy.run_path(reference).get("RECIPE")
-    if reference in _built_in():
-        return importlib.import_module(f"{__name__}.{reference}").RECIPE
-    return entry_points(group=ENTRY_POINTS)[reference].load()
