@@ -134,5 +134,5 @@ def _select(
 
 def _too_little(count: int, recipe: Recipe, left_out: Sequence[str]) -> FleetloopError:
     cause = f"There are {count} frames to train on, and at least {MIN_TRAINING_SAMPLES} are needed."
-    cure = f"Add runs with video and {' and '.join(recipe.required_signals)}."
+    cure = f"Add runs with {' and '.join(['video', *recipe.required_signals])}."
     return FleetloopError(" ".join([cause, *left_out[:3], cure]))

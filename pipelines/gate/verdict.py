@@ -17,6 +17,7 @@ from pipelines.progress import Report
 from vehiclelogger.driving.bundle import Bundle
 
 _RUNTIME = "runtime"
+_BROKEN = "The model does not run as it was trained."
 _REQUIRED = (_RUNTIME, open_loop.NAME, displacement.NAME, correction.NAME, cost.NAME)
 _ON_DRIVING = (open_loop.NAME, correction.NAME, colours.NAME, RESIMULATION, SIMULATOR, cost.NAME, regression.NAME)
 _CLIP_S = 30.0
@@ -49,16 +50,26 @@ def judge(
     report: Report,
     in_service: Bundle | None = None,
 ) -> GateReport:
-    model, rival = Model(bundle), Model(in_service) if in_service else None
+    model = Model(bundle)
+    if bundle.manifest.depth:
+        from pipelines.gate import depth  # It needs torch, which judging a driver does not.
+
+        check = not_run(depth.NAME, _BROKEN) if model.fault else depth.check(bundle, dataset, params, fetch, report)
+        return GateReport(checks=(_runtime(model), check), for_cars=False)
+    rival = Model(in_service) if in_service else None
     checks = [] if model.fault else _on_driving(model, rival, dataset, params, fetch, report)
     if model.fault or not checks:
-        why = "The model does not run as it was trained." if model.fault else "The model does not steer."
+        why = _BROKEN if model.fault else "The model does not steer."
         checks = [not_run(name, why) for name in _ON_DRIVING]
-    runs = found(_RUNTIME, not model.fault, model.fault or "The car's runtime reproduces the outputs of training.", {})
+    runs = _runtime(model)
     return GateReport(
         checks=tuple(check.model_copy(update={"required": check.name in _REQUIRED}) for check in (runs, *checks)),
         in_service_sha256=dataset.in_service.bundle_sha256 if in_service and dataset.in_service else None,
     )
+
+
+def _runtime(model: Model) -> Check:
+    return found(_RUNTIME, not model.fault, model.fault or "The car's runtime reproduces the outputs of training.", {})
 
 
 def _on_driving(

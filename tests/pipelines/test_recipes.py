@@ -64,7 +64,7 @@ def test_an_installed_package_offers_a_recipe_by_an_entry_point(tmp_path, monkey
     (record / "METADATA").write_text("Name: offer\nVersion: 1.0\n")
     (record / "entry_points.txt").write_text("[fleetloop.recipes]\nmine = offered_recipe:RECIPE\n")
     monkeypatch.syspath_prepend(tmp_path)
-    assert recipe_names() == ["mine", "pilotnet", "steering", "waypoints"]
+    assert recipe_names() == ["depth", "mine", "pilotnet", "steering", "waypoints"]
     assert load_recipe("mine").frames == 2
 
 

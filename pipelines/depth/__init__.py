@@ -1,0 +1,1 @@
+"""Depth from one camera, learnt from the video alone: see docs/depth.md."""
