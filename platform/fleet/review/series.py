@@ -49,12 +49,13 @@ def _described(database: "Database", prefix: str) -> Iterator[Signal]:
     for name, ((_, signal), *_) in signals_by_name(database).items():
         if signal.length <= MAX_SIGNAL_BITS:
             # A DBC names raw values, and the plot shows scaled ones.
-            choices = (signal.choices or {}) if (signal.scale, signal.offset) == (1, 0) else {}
+            named = signal.choices.items() if signal.choices and (signal.scale, signal.offset) == (1, 0) else ()
+            choices = {value: str(word) for value, word in named}
             yield Signal(
                 name=prefix + name,
                 unit=signal.unit or "",
                 comment=signal.comment or "",
-                choices={value: str(word) for value, word in choices.items()},
+                choices=choices,
                 discrete=signal.length == 1 or bool(choices),
             )
 
@@ -73,7 +74,8 @@ def samples_of(file: RunFile, names: Sequence[str], *, thinned: bool) -> dict[st
 
 
 def _piece(file_id: int, series: Series, thinned: bool) -> Piece:
-    time_ns, values = (column[np.isfinite(series.values)] for column in series)
+    finite = np.isfinite(series.values)
+    time_ns, values = series.time_ns[finite], series.values[finite]
     if thinned:
         rows = extremes(time_ns, values, OVERVIEW_BUCKET_NS)
         time_ns, values = time_ns[rows], values[rows]
