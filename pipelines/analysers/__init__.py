@@ -25,7 +25,7 @@ MODEL = "model"
 MAX_SETTING_LENGTH = 500
 
 Settings = Mapping[str, str | float]
-Analyse = Callable[[Video], Iterable[Row]]
+Analyse = Callable[[Video], Iterable[Row | None]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ class Analyser:
     start: Callable[[Settings], Analyse]
     """Loads what is needed, once for many videos. If that cannot be had, it raises FleetloopError with the reason.
 
-    What it gives yields rows in order of frame, each as soon as it is known: other work gets its turn between two.
+    What it gives yields rows in order of frame. Other work gets its turn between two, so an analyser that knows its
+    rows only at the end yields None meanwhile.
     """
     settings: Settings = field(default_factory=dict)
     """With their defaults, which say whether each is text or a number."""

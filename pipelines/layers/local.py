@@ -25,7 +25,8 @@ def analyse_run(run: Run, configured: Configured, folder: Path) -> Iterator[tupl
             if not (path := folder / layer_path(analyser.name, key, file.sha256)).is_file():
                 make_folder(path.parent)  # A folder that cannot be written is found out before the work.
                 video, rows = Video.read(run, file, analyser.signals), []
-                for row in started()(video):
+                show(done, len(files))
+                for row in filter(None, started()(video)):
                     rows.append(row)
                     show(done + row.frame / len(video.pictures), len(files))
                 write_atomically(path, Layer.of(configured, video, rows).to_bytes())

@@ -43,26 +43,6 @@ class Frame:
         return np.ascontiguousarray(small.to_ndarray(), np.uint8)
 
 
-class Sampler:
-    """Chooses at most `rate_hz` frames a second, and none that is nearly the same as the last one chosen."""
-
-    def __init__(self, rate_hz: float) -> None:
-        if rate_hz <= 0:
-            raise FleetloopError("An analyser's rate is above 0 frames a second. Correct its setting.")
-        self._period_ns = NS_PER_S / rate_hz - _JITTER_NS
-        self._last: tuple[int, NDArray[np.int16]] | None = None
-
-    def wants(self, frame: Frame, *, early: bool = False) -> bool:
-        """With `early`, the frame need not be due, but it still has to differ."""
-        if self._last and not early and frame.time_ns - self._last[0] < self._period_ns:
-            return False
-        cells = frame.grey(*_CELLS).astype(np.int16)
-        if self._last and np.abs(cells - self._last[1]).max() <= _UNCHANGED_LEVELS:
-            return False
-        self._last = frame.time_ns, cells
-        return True
-
-
 @dataclass(frozen=True, eq=False)
 class Video:
     header: RunHeader
@@ -94,7 +74,15 @@ class Video:
 
     def frames(self, rate_hz: float) -> Iterator[Frame]:
         """At most so many a second, less those in which nearly nothing has changed."""
-        return filter(Sampler(rate_hz).wants, self.every_frame())
+        if rate_hz <= 0:
+            raise FleetloopError("An analyser's rate is above 0 frames a second. Correct its setting.")
+        last_ns, last_cells = 0, None
+        for frame in self.every_frame():
+            if last_cells is None or is_due(frame.time_ns - last_ns, rate_hz):
+                cells = frame.grey(*_CELLS).astype(np.int16)
+                if last_cells is None or np.abs(cells - last_cells).max() > _UNCHANGED_LEVELS:
+                    last_ns, last_cells = frame.time_ns, cells
+                    yield frame
 
     def every_frame(self) -> Iterator[Frame]:
         """But for those that are damaged."""
@@ -102,6 +90,10 @@ class Video:
         for index, picture in enumerate(self.pictures):
             if (decoded := decoder.decode(picture.data)) is not None:
                 yield Frame(index, picture.time_ns, decoded, reformatter)
+
+
+def is_due(since_ns: int, rate_hz: float) -> bool:
+    return since_ns >= NS_PER_S / rate_hz - _JITTER_NS
 
 
 def signal_files(header: RunHeader, video: SealedFile) -> list[SealedFile]:

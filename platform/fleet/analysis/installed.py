@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from fleet.analysis.models import AnalyserChoice
 from fleet.runs.models import Run
-from fleet.training.models import Dataset, TrainedModel
+from fleet.training.models import TrainedModel
+from pipelines.datasets.files import FromStore, cache_folder
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.home import fleetloop_home
 
 if TYPE_CHECKING:
-    from pipelines.analysers import Analyser, Configured
+    from pipelines.analysers import Analyser, Configured, Settings
 
 
 def analyser_names() -> list[str]:
@@ -45,11 +46,23 @@ def configured_for(run: Run, name: str) -> "Configured":
     chosen = configured(name)
     if not (recipe := chosen.analyser.recipe) or chosen.settings[MODEL]:
         return chosen
-    datasets = [dataset for dataset in Dataset.objects.filter(rig=run.rig) if dataset.recipe == recipe]
-    approved = TrainedModel.objects.filter(dataset__in=datasets, decision=TrainedModel.Decision.APPROVED)
+    suited = TrainedModel.objects.filter(dataset__rig=run.rig, trained_on__params__recipe=recipe)
+    approved = suited.filter(decision=TrainedModel.Decision.APPROVED)
     if not (number := approved.order_by("-pk").values_list("pk", flat=True).first()):
         raise FleetloopError(f"This run's rig has no approved model of the recipe {recipe}. Train and approve one.")
     return chosen.analyser.with_settings({**chosen.settings, MODEL: number})
+
+
+def with_bundle(analyser: "Analyser", settings: "Settings") -> "Settings":
+    """With a path on this host in place of a trained model's number."""
+    from pipelines.analysers import MODEL
+
+    number = str(settings.get(MODEL, ""))
+    if not (analyser.recipe and number.isdecimal()):
+        return settings
+    if len(number) > 9 or not (model := TrainedModel.objects.filter(pk=number).first()):
+        raise FleetloopError(f"There is no model {number}. An admin can choose another on the page Analysers.")
+    return {**settings, MODEL: str(FromStore(cache_folder()).bundle(model.stored))}
 
 
 def _files() -> dict[str, Path]:

@@ -10,7 +10,7 @@ from collections.abc import Generator
 from django.db import transaction
 
 from fleet.analysis.indexing import changes_in, index_numbers
-from fleet.analysis.installed import configured_for
+from fleet.analysis.installed import configured_for, with_bundle
 from fleet.analysis.models import AnalyserChoice, Analysis
 from fleet.analysis.selectors import layer_key, layer_of
 from fleet.analysis.signals import layer_written
@@ -20,9 +20,7 @@ from fleet.review.stored import StoredRun
 from fleet.runs import objects
 from fleet.runs.filework import MAX_ATTEMPTS
 from fleet.runs.models import Run
-from fleet.training.models import TrainedModel
-from pipelines.analysers import MODEL, Analyse, Configured, Settings
-from pipelines.datasets.files import FromStore, cache_folder
+from pipelines.analysers import Analyse, Configured
 from pipelines.layers.files import Layer
 from pipelines.layers.video import Video, signal_files
 from vehiclelogger.errors import FleetloopError
@@ -78,7 +76,7 @@ class Worker:
         analyse = self._start(chosen)
         video, rows = _video(analysis, chosen.analyser.signals), []
         for row in analyse(video):
-            rows.append(row)
+            rows += [row] if row else []
             yield
         layer = Layer.of(chosen, video, rows)
         objects.put(layer_key(analysis), layer.to_bytes(), "application/vnd.apache.parquet")
@@ -89,7 +87,7 @@ class Worker:
         if analyser.name not in self._started or self._started[analyser.name][0] != identity:
             self._started.pop(analyser.name, None)
             try:
-                self._started[analyser.name] = identity, analyser.start(_with_bundle(chosen))
+                self._started[analyser.name] = identity, analyser.start(with_bundle(analyser, chosen.settings))
             except FleetloopError as error:
                 # Each of its other files would meet the same, perhaps after a long wait for a download.
                 QUEUE.unleased().filter(analyser=analyser.name).update(state=Analysis.State.FAILED, problem=str(error))
@@ -100,15 +98,6 @@ class Worker:
 
 
 WORKER = Worker()
-
-
-def _with_bundle(chosen: Configured) -> Settings:
-    number = str(chosen.settings.get(MODEL, ""))
-    if not (chosen.analyser.recipe and number.isdecimal()):
-        return chosen.settings
-    if len(number) > 9 or not (model := TrainedModel.objects.filter(pk=number).first()):
-        raise FleetloopError(f"There is no model {number}. An admin can choose another on the page Analysers.")
-    return {**chosen.settings, MODEL: str(FromStore(cache_folder()).bundle(model.stored))}
 
 
 def _video(analysis: Analysis, signals: tuple[str, ...]) -> Video:
