@@ -17,11 +17,14 @@ _MOTION_SIZE = (32, 64)
 _FIRST_GUESS_M, _USUAL_SPEED_MPS = 30.0, 10.0
 _LIFT_SCALE = 0.1
 # The usual size of each rate after the speed, in the order of the recipe's outputs.
-_RATE_SCALES = (0.1, 0.3, 0.3, 0.02, 0.02, 0.02)
+RATE_SCALES = (0.1, 0.3, 0.3, 0.02, 0.02, 0.02)
+_DISTANT_ROWS, _AHEAD_COLUMNS, _MOST_SHIFT_PX, _MATCH_SHARPNESS = slice(6, 19), (16, 48), 12, 30.0
+# For the lens that is assumed, and frames a quarter of a second apart. The network learns what differs.
+_YAW_PER_SHIFT_RADPS = 0.072
 
 
 def _layer(before: int, after: int, stride: int = 1) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU())
+    return nn.Sequential(nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.LeakyReLU(0.1))
 
 
 def _zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Module:
@@ -29,6 +32,19 @@ def _zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Module:
     for weight in layer.parameters():
         nn.init.zeros_(weight)
     return layer
+
+
+def _shift_px(before: Tensor, after: Tensor) -> Tensor:
+    """How far to the right the distant middle of the picture has moved, as (pair, 1).
+
+    It starts the yaw where no steering does. From the loss alone, a turn of many pixels takes very long to find.
+    """
+    (left, right), shifts = _AHEAD_COLUMNS, range(-_MOST_SHIFT_PX, _MOST_SHIFT_PX + 1)
+    moved = torch.stack([after[:, _DISTANT_ROWS, left + shift : right + shift] for shift in shifts], 1)
+    differences = moved - before[:, None, _DISTANT_ROWS, left:right]
+    costs = (differences - differences.mean((2, 3), keepdim=True)).abs().mean((2, 3))
+    weights = (-_MATCH_SHARPNESS * costs / (costs.mean(1, keepdim=True) + 1e-4)).softmax(1)
+    return (weights * weights.new_tensor(list(shifts))).sum(1, keepdim=True)
 
 
 class DepthNetwork(nn.Module):
@@ -74,7 +90,7 @@ class MotionNetwork(nn.Module):
         super().__init__()
         self._planes = (3, shape.height, shape.width)
         self.trunk = nn.Sequential(*(_layer(before, after, 2) for before, after in pairwise(_MOTION_WIDTHS)))
-        self.out = _zeroed(nn.Linear(_MOTION_WIDTHS[-1] * math.prod(_MOTION_GRID), 1 + len(_RATE_SCALES)))
+        self.out = _zeroed(nn.Linear(_MOTION_WIDTHS[-1] * math.prod(_MOTION_GRID), 1 + len(RATE_SCALES)))
 
     def rates(self, greys: Tensor) -> Tensor:
         """From pairs of pictures, (pair, 2, height, width), to how the camera moved between them, as (pair, rate)."""
@@ -82,7 +98,9 @@ class MotionNetwork(nn.Module):
         seen = torch.stack([before * 4 - 2, after * 4 - 2, (after - before) * 16], 1)
         # A tenth keeps the first steps, which move every weight alike, from throwing the camera about.
         raw = self.out(self.trunk(seen.contiguous(memory_format=torch.channels_last)).flatten(1)).float() / 10
-        return torch.cat([_USUAL_SPEED_MPS * raw[:, :1].exp(), raw[:, 1:] * raw.new_tensor(_RATE_SCALES)], 1)
+        rates = raw[:, 1:] * raw.new_tensor(RATE_SCALES)
+        yaw = rates[:, :1] + _YAW_PER_SHIFT_RADPS * _shift_px(before.float(), after.float())
+        return torch.cat([_USUAL_SPEED_MPS * raw[:, :1].exp(), yaw, rates[:, 1:]], 1)
 
     def forward(self, features: Tensor) -> Tensor:
         """The rates up to the newest picture. Then the mean of its maps, by which a bundle's samples test those too."""

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from pipelines.datasets.rigs import Rig
 from pipelines.datasets.samples import Rows, Samples
 from pipelines.depth.ground import FARTHEST_M, view_for
-from pipelines.depth.networks import DepthNetwork, MotionNetwork
+from pipelines.depth.networks import RATE_SCALES, DepthNetwork, MotionNetwork
 from pipelines.depth.warping import Odometry, halved, misfit, misfit_unmoved, places
 from pipelines.training.augment import Luck
 from pipelines.training.network import Network
@@ -22,9 +22,8 @@ if TYPE_CHECKING:
 
 # A coarse picture pulls from further away: an edge that is ten pixels out is about one out at the last scale.
 _SCALES = 4
-_SMOOTHNESS, _EDGE_SHARPNESS = 0.03, 20.0
-_FLATNESS, _EMPTINESS, _ODOMETRY = 0.005, 0.0002, 0.01
-_YAW_SPREAD_RADPS = 0.1
+_SMOOTHNESS, _EDGE_SHARPNESS = 0.003, 20.0
+_FLATNESS, _EMPTINESS, _ODOMETRY, _STEADINESS = 0.002, 0.0002, 0.01, 0.0005
 
 
 class Reprojection(nn.Module):
@@ -43,7 +42,7 @@ class Reprojection(nn.Module):
         with torch.autocast(device.type, enabled=False):
             where = places(self._spec, samples, rows, maps, rates, odometry)
             photometric = _photometric(clips, where, send(self._road, device))
-            return photometric + _priors(maps, clips[:, 1]) + _ODOMETRY * _against_can(rates, odometry)
+            return photometric + _priors(maps, clips[:, 1]) + _of_motion(rates, odometry)
 
     def _maps(self, pictures: Tensor, luck: Luck) -> Tensor:
         """The network sees other light and, by chance, a mirror image. What is warped stays as it is."""
@@ -78,8 +77,12 @@ def _priors(maps: Tensor, pictures: Tensor) -> Tensor:
     return loss
 
 
-def _against_can(rates: Tensor, odometry: Odometry) -> Tensor:
-    """Runs with a speed teach the motion network the scale, which it carries to those without."""
-    told = torch.stack([odometry.speed_mps.clamp(min=1).log(), odometry.yaw_radps / _YAW_SPREAD_RADPS], 2)
-    own = torch.stack([rates[..., 0].log(), rates[..., 1] / _YAW_SPREAD_RADPS], 2)
-    return ((own - told.nan_to_num()).abs() * told.isfinite()).mean((1, 2))
+def _of_motion(rates: Tensor, odometry: Odometry) -> Tensor:
+    """Runs with a speed teach the motion network the scale, which it carries to those without.
+
+    A car hardly pitches or slides. Left free to, the network would explain by that what depth should.
+    """
+    told = torch.stack([odometry.speed_mps.clamp(min=1).log(), odometry.yaw_radps / RATE_SCALES[0]], 2)
+    own = torch.stack([rates[..., 0].log(), rates[..., 1] / RATE_SCALES[0]], 2)
+    unsteady = (rates[..., 2:] / rates.new_tensor(RATE_SCALES[1:])).square().sum(2).mean(1)
+    return _ODOMETRY * ((own - told.nan_to_num()).abs() * told.isfinite()).mean((1, 2)) + _STEADINESS * unsteady
