@@ -63,9 +63,20 @@ class StoredModel(Document):
     """Of the weights that it was exported from, which also lie in the store. A submitted model has none."""
 
 
+class Thinning(Document):
+    """What the stretches no longer hold of the training split, for being near-duplicates."""
+
+    above: float
+    """The similarity beyond which a frame counted as one."""
+    left_out_ns: int
+    unanalysed_ns: int
+    """This much had no embeddings, and so stayed."""
+
+
 class DatasetVersion(Document):
     format_version: Literal[1] = 1
     name: str
     runs: tuple[DatasetRun, ...]
     in_service: StoredModel | None = None
     """The dataset's model in service when the version was made."""
+    thinning: Thinning | None = None

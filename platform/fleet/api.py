@@ -26,6 +26,7 @@ _APPS = (
     "quality",
     "search",
     "review",
+    "similar",
     "captures",
     "training",
     "rollouts",

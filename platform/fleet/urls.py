@@ -12,6 +12,7 @@ _APPS = (
     "quality",
     "search",
     "review",
+    "similar",
     "captures",
     "training",
     "rollouts",

@@ -61,6 +61,7 @@ Run.objects.bulk_create(
             can_teach=True,
             duration_ns=chance.randrange(60, 1200) * 10**9,
             distance_m=chance.uniform(0, 20_000),
+            novelty=chance.betavariate(2, 12),
             started_at=now - timedelta(days=chance.uniform(0, 700)),
             latitude_deg=chance.gauss(48, 0.3),
             longitude_deg=chance.gauss(11, 0.3),

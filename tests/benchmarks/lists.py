@@ -12,11 +12,12 @@ RUNS, CLIPS, VEHICLES, MODELS = 100_000, 10_000, 1000, 1000
 PASSWORD = "benchmark"
 REPEATS, LIMIT_MS = 20, 200
 
-_SORTS = ("date", "vehicle", "driver", "place", "length", "quality", "state", "tag")
+_SORTS = ("date", "vehicle", "driver", "place", "length", "quality", "state", "tag", "-novelty")
 _LAST_MONTH = (datetime.now(UTC) - timedelta(days=30)).date()
 _RUN_QUERIES = (
     *("", "page=2000", "page=4000", "review=pending", "vehicle=car+7", "group=3", "driver=driver+7", "name=ft+77"),
     *(f"since={_LAST_MONTH}", "place=48,+11", "place=48,+11&radius_m=10000", "tag=rain", "quality=bad"),
+    "review=pending&sort=-novelty",
     *("state=uploading", f"review=accepted&tag=night&quality=clean&since={_LAST_MONTH}&sort=-length"),
     *(f"sort={key}" for key in _SORTS),
 )

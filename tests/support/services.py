@@ -1,6 +1,7 @@
 """Fixtures that start the real services."""
 
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,12 @@ def services(tmp_path_factory):
 
     It has `store`, `redis_url` and `environment()`. A test that calls MLflow asks for `mlflow_uri`.
     """
+    with running_services(tmp_path_factory.mktemp("services")) as backends:
+        yield backends
+
+
+@contextmanager
+def running_services(folder):
     from fleet.home import PlatformHome
     from fleet.stack.backends import Backends
     from fleet.stack.plan import make_plan
@@ -33,7 +40,7 @@ def services(tmp_path_factory):
     from fleet.stack.supervisor import supervising
     from fleet.storage import forget_store
 
-    home = PlatformHome(tmp_path_factory.mktemp("services"))
+    home = PlatformHome(folder)
     with supervising(home) as supervisor:
         backends = Backends(supervisor, home, make_plan(home), PROGRAMS)
         backends.start_store_and_queue()

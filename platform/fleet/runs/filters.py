@@ -26,6 +26,7 @@ _ORDERS = {
     "place": ("Place", [F("latitude_deg"), F("longitude_deg")]),
     "length": ("Length", [F("duration_ns")]),
     "quality": ("Quality", [Case(*(When(quality=each, then=rank) for rank, each in enumerate(_WORST_FIRST)))]),
+    "novelty": ("Novelty", [F("novelty")]),
     "state": ("State", [F("review"), F("state")]),
     "tag": ("Tag", [F("first_tag")]),
 }

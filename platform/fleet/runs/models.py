@@ -91,6 +91,7 @@ class Run(models.Model):
     latitude_deg = models.FloatField(null=True, blank=True, help_text="Of the first good fix.")
     longitude_deg = models.FloatField(null=True, blank=True)
     distance_m = models.FloatField(default=0, help_text="Of the signals that have arrived.")
+    novelty = models.FloatField(default=0, help_text="How unlike the fleet it looks; 0 until that is known.")
     video_wanted_at = models.DateTimeField(null=True, blank=True, help_text="When someone asked the car for its video.")
 
     state = models.CharField(max_length=10, choices=State, default=State.UPLOADING)
@@ -107,6 +108,7 @@ class Run(models.Model):
             models.Index(fields=["review", "-created_at"]),
             models.Index(fields=["quality", "-created_at"]),
             models.Index(fields=["vehicle", "-created_at"]),
+            models.Index(fields=["-novelty", "-created_at", "id"]),
             models.Index(DATED, name="runs_by_date"),
         ]
 

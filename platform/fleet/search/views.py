@@ -88,18 +88,12 @@ def _cards(condition: Condition, moments: list[Moment]) -> list[dict[str, object
         {
             "run": runs[moment.run_id],
             "moment": moment,
-            "clock": _clock(moment.start_s),
             "file_id": file_id,
             "readings": [(column.name, column.spelt(moment)) for column in columns],
         }
         for moment, file_id in zip(moments, stills.video_files(moments), strict=True)
         if moment.run_id in runs
     ]
-
-
-def _clock(run_time_s: float) -> str:
-    minutes, seconds = divmod(int(run_time_s), 60)
-    return f"{minutes // 60}:{minutes % 60:02d}:{seconds:02d}" if minutes >= 60 else f"{minutes}:{seconds:02d}"
 
 
 def _spreadsheet(request: PersonRequest, condition: Condition, found: Found) -> HttpResponse:

@@ -11,6 +11,7 @@ from django.db.models.functions import Coalesce, Greatest
 from django.db.models.lookups import IsNull
 
 from fleet.runs.models import Drive, Run
+from fleet.similar.thinning import thin
 from fleet.training import marks, tracks
 from fleet.training.marks import Marks
 from fleet.training.models import Dataset
@@ -54,9 +55,15 @@ def plan_splits(dataset: Dataset, runs: QuerySet[Run]) -> splits.Assignment:
     return _plan(dataset, runs, marks.by_drive(runs), _spans(runs))
 
 
-@transaction.atomic
 def make_version(dataset: Dataset, runs: QuerySet[Run]) -> DatasetVersion:
     """Fix the split of each drive that has none yet, for good, and list what a training may see."""
+    version = _whole_version(dataset, runs)
+    # Thinning takes a while, and so holds no lock.
+    return thin(version, dataset.thin_above) if dataset.is_thinned else version
+
+
+@transaction.atomic
+def _whole_version(dataset: Dataset, runs: QuerySet[Run]) -> DatasetVersion:
     unfixed = Drive.objects.filter(pk__in=runs.values("drive"), stretches__isnull=True)
     locked = list(unfixed.select_for_update().order_by("pk"))
     marked, selection = marks.by_drive(runs), dataset.selection

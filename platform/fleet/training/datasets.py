@@ -20,7 +20,17 @@ from vehiclelogger.errors import FleetloopError
 
 DEFAULT_TRIGGER = "default"
 MAX_NAME_LENGTH = 100
-_SETTINGS = ("criteria", "overrides", "hold_out", "trigger", "trigger_minutes", "schedule_days", "schedule_time")
+LEAST_THIN_ABOVE = 0.5
+_SETTINGS = (
+    "criteria",
+    "overrides",
+    "hold_out",
+    "thin_above",
+    "trigger",
+    "trigger_minutes",
+    "schedule_days",
+    "schedule_time",
+)
 
 
 def dataset_for(*, run: Run) -> Dataset:
@@ -84,6 +94,7 @@ def configure_dataset(
     selection: Selection | None = None,
     overrides: Sequence[str] | None = None,
     hold_out: str | None = None,
+    thin_above: float | None = None,
     trigger: str | None = None,
     trigger_minutes: float | str | None = None,
     schedule_days: Sequence[int] | None = None,
@@ -100,6 +111,7 @@ def configure_dataset(
         current.overrides = list(overrides)
     if hold_out is not None:
         current.hold_out = Dataset.HoldOut(hold_out).value
+    current.thin_above = _similarity(current.thin_above if thin_above is None else thin_above)
     if trigger is not None:
         current.trigger = Dataset.Trigger(trigger).value
     if trigger_minutes is not None:
@@ -119,6 +131,12 @@ def configure_dataset(
         audit.record(by, "changed", current, detail="; ".join(f"{name}: {value}" for name, value in changes.items()))
     jobs.queue_if_due(current)
     dataset.refresh_from_db()
+
+
+def _similarity(value: float) -> float:
+    if not LEAST_THIN_ABOVE <= value <= 1:
+        raise FleetloopError(f"Thinning takes a similarity from {LEAST_THIN_ABOVE} to 1. Try 0.97, or 1 to keep all.")
+    return value
 
 
 @transaction.atomic

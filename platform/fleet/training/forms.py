@@ -34,6 +34,7 @@ class DatasetForm(forms.Form):
     recipe = forms.ChoiceField()
     overrides = forms.CharField(required=False, widget=forms.Textarea({"rows": 4, "placeholder": "train.epochs=10"}))
     hold_out = forms.ChoiceField(choices=Dataset.HoldOut)
+    thin_above = forms.FloatField(required=False, widget=forms.NumberInput({"placeholder": "Off", "step": "any"}))
     trigger = forms.ChoiceField(choices=Dataset.Trigger, widget=forms.RadioSelect)
     trigger_minutes = forms.FloatField(required=False)
     schedule_days = _ticks()
@@ -44,6 +45,7 @@ class DatasetForm(forms.Form):
         selection = dataset.selection
         own = [override for key, override in by_key(dataset.overrides).items() if key != "recipe"]
         initial = {name: getattr(dataset, name, None) for name in self.base_fields} | selection.model_dump(mode="json")
+        initial["thin_above"] = dataset.thin_above if dataset.is_thinned else None
         super().__init__(data, initial=initial | {"overrides": "\n".join(own)})
         self.dataset = dataset
         used = Annotation.objects.filter(kind=Annotation.Kind.TAG).order_by("text").values_list("text", flat=True)
@@ -76,6 +78,7 @@ class DatasetForm(forms.Form):
             selection=Selection(**{name: given[name] for name in Selection.model_fields}),
             overrides=[*recipe, *filter(None, map(str.strip, given["overrides"].splitlines()))],
             hold_out=given["hold_out"],
+            thin_above=1 if given["thin_above"] is None else given["thin_above"],
             trigger=given["trigger"],
             trigger_minutes=datasets.DEFAULT_TRIGGER if (minutes := given["trigger_minutes"]) is None else minutes,
             schedule_days=[int(day) for day in given["schedule_days"]],

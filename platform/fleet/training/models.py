@@ -44,6 +44,8 @@ class Dataset(models.Model):
     """Parameters that differ from the defaults, each as KEY=VALUE. The recipe is one of them."""
     hold_out = models.CharField(max_length=8, choices=HoldOut, default=HoldOut.RUN)
     """What the test split keeps apart from training, for drives whose split is not yet fixed."""
+    thin_above = models.FloatField(default=1)
+    """Training leaves out frames that are more similar than this to one that it has. 1 keeps them all."""
 
     trigger = models.CharField(max_length=8, choices=Trigger, default=Trigger.MINUTES)
     trigger_minutes = models.FloatField(null=True, blank=True)
@@ -88,6 +90,10 @@ class Dataset(models.Model):
         return str(values.get("recipe") or _default_recipe())
 
     @property
+    def is_thinned(self) -> bool:
+        return self.thin_above < 1
+
+    @property
     def trains_after_ns(self) -> int:
         minutes = triggers.platform_minutes() if self.trigger_minutes is None else self.trigger_minutes
         return max(round(minutes * 60 * NS_PER_S), 1)
@@ -118,6 +124,7 @@ class Version(models.Model):
     train_ns = models.BigIntegerField(default=0)
     validation_ns = models.BigIntegerField(default=0)
     test_ns = models.BigIntegerField(default=0)
+    thinning = models.JSONField(null=True, blank=True)
     held_erased = models.BooleanField(default=False)
     """One of its runs has been erased, so it cannot be rebuilt."""
     created_at = models.DateTimeField(auto_now_add=True)

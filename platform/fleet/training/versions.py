@@ -61,6 +61,7 @@ def record(dataset: Dataset, checkout: Checkout, commit: str, version: DatasetVe
         "sha256": sha256_of(checkout.folder / DATASET_FILE),
         "params": params.flat(),
         "run_count": len(version.runs),
+        "thinning": version.thinning and version.thinning.model_dump(),
     }
     recorded, made = dataset.versions.get_or_create(commit=commit, defaults={**facts, **durations_ns})
     if made:

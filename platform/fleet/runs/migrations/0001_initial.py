@@ -79,6 +79,10 @@ class Migration(migrations.Migration):
                 ("longitude_deg", models.FloatField(blank=True, null=True)),
                 ("distance_m", models.FloatField(default=0, help_text="Of the signals that have arrived.")),
                 (
+                    "novelty",
+                    models.FloatField(default=0, help_text="How unlike the fleet it looks; 0 until that is known."),
+                ),
+                (
                     "video_wanted_at",
                     models.DateTimeField(blank=True, help_text="When someone asked the car for its video.", null=True),
                 ),
@@ -191,6 +195,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["vehicle", "-created_at"], name="runs_run_vehicle_12d1d0_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["-novelty", "-created_at", "id"], name="runs_run_novelty_5e0801_idx"),
         ),
         migrations.AddIndex(
             model_name="run",

@@ -33,6 +33,13 @@ def duration_ns(value: int | None) -> str:
 
 
 @register.filter
+def clock(run_time_s: float) -> str:
+    """As `3:20` or `1:05:00`."""
+    minutes, seconds = divmod(int(run_time_s), 60)
+    return f"{minutes // 60}:{minutes % 60:02d}:{seconds:02d}" if minutes >= 60 else f"{minutes}:{seconds:02d}"
+
+
+@register.filter
 def distance(metres: float | None) -> str:
     if metres is None:
         return NOTHING

@@ -17,6 +17,7 @@ from fleet.training import composition, datasets, downloads, jobs, selectors
 from fleet.training.coverage import Coverage, coverage_of
 from fleet.training.models import Dataset, Version, VersionStretch
 from fleet.training.selection import Selection
+from pipelines.datasets.version import Thinning
 
 router = Router(tags=["datasets"])
 _REVIEWER = Needs(Role.REVIEWER)
@@ -30,6 +31,7 @@ class DatasetSettings(Schema):
     selection: Selection | None = None
     overrides: list[str] | None = Field(None, description="Each KEY=VALUE, such as `recipe=pilotnet`.")
     hold_out: Dataset.HoldOut | None = None
+    thin_above: float | None = Field(None, description="The similarity beyond which frames are thinned; 1 keeps all.")
     trigger: Dataset.Trigger | None = None
     trigger_minutes: float | Literal["default"] | None = None
     schedule_days: list[Annotated[int, Field(ge=0, le=6)]] | None = Field(None, description="Monday is 0; [] is all.")
@@ -62,6 +64,7 @@ class DatasetOut(DatasetSize):
     recipe: str
     overrides: list[str]
     hold_out: Dataset.HoldOut
+    thin_above: float
     trigger: Dataset.Trigger
     trigger_minutes: float | None
     schedule_days: list[int]
@@ -94,6 +97,7 @@ class VersionOut(Schema):
     train_ns: int
     validation_ns: int
     test_ns: int
+    thinning: Thinning | None
     held_erased: bool
     created_at: datetime
 

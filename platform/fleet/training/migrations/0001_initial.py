@@ -31,6 +31,7 @@ class Migration(migrations.Migration):
                         choices=[("run", "Run"), ("day", "Day"), ("area", "Area")], default="run", max_length=8
                     ),
                 ),
+                ("thin_above", models.FloatField(default=1)),
                 (
                     "trigger",
                     models.CharField(
@@ -244,6 +245,7 @@ class Migration(migrations.Migration):
                 ("train_ns", models.BigIntegerField(default=0)),
                 ("validation_ns", models.BigIntegerField(default=0)),
                 ("test_ns", models.BigIntegerField(default=0)),
+                ("thinning", models.JSONField(blank=True, null=True)),
                 ("held_erased", models.BooleanField(default=False)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (

@@ -32,6 +32,7 @@ def dataset_detail(request: PersonRequest, dataset_id: int) -> HttpResponse:
         "selection": selection,
         "vehicles": Vehicle.objects.filter(pk__in=selection.vehicles),
         "groups": Group.objects.filter(pk__in=selection.groups),
+        "version": dataset.versions.only("dataset", "train_ns", "thinning").first(),
         "tile_url": settings.MAP_TILE_URL,
     }
     return render(request, "training/dataset.html", context)

@@ -1,5 +1,6 @@
 // All of the page that can wait for the first frame and the plots.
 
+import { connectSimilar } from "../similar/asking.js";
 import { connectAnnotations } from "./annotations.js";
 import { layAttention } from "./attention.js";
 import { complain, element } from "./dom.js";
@@ -40,6 +41,7 @@ export async function connectTools(page, timeline, linkedSignals) {
   if (timeline.overview.gps) await import("../vendor/leaflet/leaflet.js");
   const track = drawMap(page, timeline.overview.gps);
   connectSharing(page);
+  connectSimilar(page);
   const drawn = connectPicture(page).then(() => connectWaypoints(page, timeline, track));
   const rest = [connectPicker(page, linkedSignals), listEvents(page), connectAnnotations(page), drawn];
   await Promise.all(rest.map((part) => part.catch(complain)));

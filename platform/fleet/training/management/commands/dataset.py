@@ -36,6 +36,9 @@ class Command(BaseCommand):
         change.add_argument(
             "--hold-out", type=str.lower, choices=Dataset.HoldOut.values, help="what test keeps apart from training"
         )
+        change.add_argument(
+            "--thin-above", type=float, metavar="SIMILARITY", help="leave near-duplicates out of training; 1 keeps all"
+        )
 
         pull = actions.add_parser("pull", help="write a dataset version with its runs into a folder")
         add_dataset(pull)
@@ -57,11 +60,12 @@ class Command(BaseCommand):
             trigger=Dataset.Trigger.MINUTES if options["train_after"] else None,
             trigger_minutes=options["train_after"],
             hold_out=options["hold_out"],
+            thin_above=options["thin_above"],
         )
         self._list([dataset])
 
     def _list(self, listed: list[Dataset]) -> None:
-        header = ("DATASET", "RUNS", "NEW DRIVING", "TRAINS", "HOLDS OUT", "IN SERVICE", "JOB", "PARAMETERS")
+        header = ("DATASET", "RUNS", "NEW DRIVING", "TRAINS", "HOLDS OUT", "THINS", "IN SERVICE", "JOB", "PARAMETERS")
         rows = [
             (
                 dataset.name,
@@ -69,6 +73,7 @@ class Command(BaseCommand):
                 duration_ns(dataset.new_ns),
                 dataset.trigger_rule,
                 dataset.hold_out,
+                f"above {dataset.thin_above:g}" if dataset.is_thinned else None,
                 dataset.model_in_service_id,
                 dataset.jobs.filter(state__in=Job.ACTIVE).values_list("pk", flat=True).first(),
                 " ".join(dataset.overrides),
