@@ -84,7 +84,8 @@ def cars(*, state: str = "", name: str = "", rollout: Rollout | None = None) -> 
         found = found.filter(Q(pk__in=rollout.deliveries.values("vehicle")) | Q(assignment__rollout=rollout))
     if name := name.replace("\0", "").strip():
         found = found.filter(Q(name__icontains=name) | Q(group__name__iexact=name))
-    return found.filter(Q(state=state)) if state in CarState.values else found
+    wanted = {"state": state} if state in CarState.values else {}
+    return found.filter(**wanted)
 
 
 def car(vehicle: Vehicle) -> Car:
