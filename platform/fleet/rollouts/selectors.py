@@ -69,8 +69,8 @@ def plan() -> Plan:
 
 def cars(*, state: str = "", name: str = "", rollout: Rollout | None = None) -> QuerySet[Vehicle]:
     """Each with its `state`."""
-    found = Vehicle.objects.select_related("assignment", "group").defer("checkup", "calibration")
-    found = found.annotate(
+    joined = Vehicle.objects.select_related("assignment", "group").defer("checkup", "calibration")
+    found = joined.annotate(
         state=Case(
             When(~Q(update_problem=""), then=Value(CarState.PROBLEM)),
             When(Q(assignment=None) | Q(assignment__lineup_json=""), then=Value(CarState.UNASSIGNED)),
@@ -84,8 +84,7 @@ def cars(*, state: str = "", name: str = "", rollout: Rollout | None = None) -> 
         found = found.filter(Q(pk__in=rollout.deliveries.values("vehicle")) | Q(assignment__rollout=rollout))
     if name := name.replace("\0", "").strip():
         found = found.filter(Q(name__icontains=name) | Q(group__name__iexact=name))
-    wanted = {"state": state} if state in CarState.values else {}
-    return found.filter(**wanted)
+    return found.filter(state=state) if state in CarState.values else found
 
 
 def car(vehicle: Vehicle) -> Car:
