@@ -31,7 +31,7 @@ def test_a_drive_comes_back_to_the_car_as_a_model(platform, page, tmp_path):
     car("replay", "--fast", tmp_path / "lesson", tmp_path / "exam")
     assert car.status()["pending_files"] == 0
 
-    log_in(page, platform.url, "admin", platform.told("password"))
+    log_in(page, f"{platform.url}/runs/", "admin", platform.told("password"))
     page.get_by_role("link", name="lesson").click()
     page.wait_for_function("() => [...document.querySelectorAll('video')].some(video => video.videoWidth == 96)")
     page.get_by_role("button", name="Accept").click()
