@@ -57,7 +57,7 @@ class Pinhole:
 
     def horizon_row(self) -> int:
         """The first in which there is any ground."""
-        is_sky = (self.rays()[..., 2] > -1e-6).all(axis=1)
+        is_sky = self.rays()[..., 2].min(axis=1) > -1e-6
         if not is_sky[0] or is_sky[-1]:
             raise FleetloopError("The simulated camera must have the horizon in its picture. Reduce its pitch or roll.")
         return int(np.sum(is_sky))

@@ -59,7 +59,7 @@ class Sky:
     """A panorama, as one camera sees it."""
 
     def __init__(self, seed: int, weather: Weather, camera: Pinhole, rows: int, light: ArrayLike = 1.0) -> None:
-        lit = np.clip(_paint(generator(seed, "sky"), weather) * light, 0, 255).astype(np.uint8)
+        lit = np.clip(_paint(generator(seed, "sky"), weather) * np.asarray(light), 0, 255).astype(np.uint8)
         painted = cv2.cvtColor(lit, cv2.COLOR_RGB2RGBA)
         panorama = cv2.resize(painted, (_COLUMNS, 2 * len(painted)))
         self._panorama = np.concatenate([panorama, panorama], axis=1)

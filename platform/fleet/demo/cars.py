@@ -39,11 +39,11 @@ class DemoCar:
         self._logger("enrol", stack.url, self.code)
         stack.supervisor.start(Service(self.name, [*_LOGGER, "run"], {"FLEETLOOP_HOME": str(self._folder)}))
 
-    def drive(self, *, road: int, minutes: float) -> UUID:
+    def drive(self, *options: str, seed: int, minutes: float) -> UUID:
         """Record a run, and wait until the platform has confirmed it."""
         spool = Spool(self._home.spool)
         before = {run.header.manifest.id for run in spool.runs()}
-        self._logger("simulate", "--fast", "--seed", str(road), "--minutes", str(minutes))
+        self._logger("simulate", "--fast", "--seed", str(seed), "--minutes", str(minutes), *options)
         if spool.backlog().files:
             self._logger("sync")
         return next(run.header.manifest.id for run in spool.runs() if run.header.manifest.id not in before)

@@ -82,7 +82,7 @@ class Animation:
         from_car = np.array([[0, -_PX_PER_M, _ABOVE_PX / 2], [-_PX_PER_M, 0, _CAR_ROW], [0, 0, 1]])
         from_ground = from_car @ np.linalg.inv(_placing(world.car.pose))
         plan, warp = self._plan[1], (from_ground @ np.linalg.inv(Plan.from_ground(1)))[:2]
-        ground = cv2.warpAffine(plan.levels[1], warp, (_ABOVE_PX, _HEIGHT_PX), borderValue=plan.grass.tolist())
+        ground = cv2.warpAffine(plan.levels[1], warp, (_ABOVE_PX, _HEIGHT_PX), borderValue=plan.grass)
         picture = np.asarray(cv2.convertScaleAbs(cv2.cvtColor(ground, cv2.COLOR_RGBA2RGB), alpha=0.7), np.uint8)
         route_m = world.journey.centre_line(world.journey.number, world.journey.number + 1)
         cv2.polylines(picture, [_pixels(from_ground, route_m)], False, _ROUTE, 2, cv2.LINE_AA, FRACTION_BITS)
@@ -103,7 +103,7 @@ def _pixels(matrix: NDArray[np.float64], points_m: NDArray[np.float64]) -> NDArr
     """Less those that are level with the camera or behind it."""
     projected = points_m @ matrix[:, :2].T + matrix[:, 2]
     projected = projected[projected[:, 2] > 0.5]
-    return np.rint(projected[:, :2] / projected[:, 2:] * 2**FRACTION_BITS).astype(np.int32)
+    return np.asarray(np.rint(projected[:, :2] / projected[:, 2:] * 2**FRACTION_BITS), np.int32)
 
 
 def _draw_actor(picture: Pixels, from_ground: NDArray[np.float64], actor: Actor, colour: tuple[int, int, int]) -> None:

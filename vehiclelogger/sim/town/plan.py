@@ -29,7 +29,8 @@ class Plan:
         random, layout = generator(world.seed, "plan"), world.layout
         self._light = looks.light
         width, height = (np.ceil((np.add(layout.size_m, 2 * MARGIN_M)) * TEXELS_PER_M / _GRAIN_TEXELS)).astype(int)
-        self.grass: Colour = blend(random.choice(GRASSES), (120, 124, 112), random.uniform(0, 0.5)) * looks.light
+        grass = blend(random.choice(GRASSES), (120, 124, 112), random.uniform(0, 0.5))
+        self.grass: list[float] = (grass * looks.light).tolist()
         self._texels = np.empty((height * _GRAIN_TEXELS, width * _GRAIN_TEXELS, 4), np.uint8)
         self._texels.view(np.uint32)[:] = np.append(self.grass, 0).astype(np.uint8).view(np.uint32)
         wet = 0.75 if looks.conditions == "rain" else 1.0
@@ -102,7 +103,7 @@ class Plan:
 def as_gain(factors: ArrayLike) -> Pixels:
     """Factors up to 4 for red, green and blue, as `brighten` takes them."""
     with_alpha = np.pad(np.asarray(factors), ((0, 0), (0, 0), (0, 1)), constant_values=1)
-    return np.rint(with_alpha * 64).clip(0, 255).astype(np.uint8)
+    return np.asarray(np.rint(with_alpha * 64).clip(0, 255), np.uint8)
 
 
 def brighten(pixels: Pixels, gain: Pixels) -> None:

@@ -3,7 +3,6 @@ import signal
 import time
 from argparse import ArgumentParser
 from contextlib import suppress
-from dataclasses import asdict
 
 from django.core.management.base import BaseCommand
 
@@ -18,8 +17,14 @@ class Command(BaseCommand):
         parser.add_argument(
             "--unattended", action="store_true", help="approve the model, print a JSON summary, and exit"
         )
+        parser.add_argument(
+            "--recipe",
+            choices=("steering", "waypoints"),
+            default="steering",
+            help="steering, on a country road (default); or waypoints, in a town",
+        )
 
-    def handle(self, *, unattended: bool, **options: object) -> None:
+    def handle(self, *, unattended: bool, recipe: str, **options: object) -> None:
         from fleet.demo.tour import Tour  # It loads the simulator and ONNX Runtime, which `--help` can do without.
 
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -27,7 +32,7 @@ class Command(BaseCommand):
         self._say("Starting the platform: web, Celery, MLflow, Valkey and Garage")
         with running_stack() as stack:
             self._say(f"Watch it at {stack.url}. {_how_to_log_in(stack)}")
-            tour = Tour(stack, self._say)
+            tour = Tour(stack, self._say, recipe)
             model = tour.drive_and_train()
             if unattended:
                 tour.approve(model)
@@ -41,7 +46,7 @@ class Command(BaseCommand):
                 with suppress(KeyboardInterrupt):
                     stack.supervisor.wait()
                 return
-        self.stdout.write(json.dumps(asdict(summary)))
+        self.stdout.write(json.dumps(summary))
 
     def _say(self, text: str) -> None:
         minutes, seconds = divmod(round(time.monotonic() - self._started_s), 60)
