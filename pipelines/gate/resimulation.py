@@ -11,6 +11,7 @@ from pipelines.gate.closed_loop import Drives, verdict
 from pipelines.gate.drivers import Driver
 from pipelines.gate.findings import not_run
 from pipelines.gate.watching import Frame, Moved
+from pipelines.geometry import Floats
 from pipelines.outputs import RESIMULATION, Check
 from pipelines.params import EvaluateParams
 from vehiclelogger.driving.controller import SteeringController
@@ -26,6 +27,7 @@ _FEWEST_S = 20.0
 _SLOWEST_WHEELBASES_PER_S = 2.0
 # Beyond these the warped picture is mostly made up. The first is a metre for a road car, and less for a model car.
 _FARTHEST_HEIGHTS, _SHARPEST_RAD = 0.75, 0.35
+_SETTLING_STEPS = round(2.0 / STEP_S)
 
 
 class Resimulation:
@@ -37,7 +39,8 @@ class Resimulation:
         self._bicycle = Bicycle(geometry.wheelbase_m, geometry.steering_ratio)
         self._farthest_m = min(INTERVENTION_OFFSET_M, _FARTHEST_HEIGHTS * geometry.mounting.height_m)
         time_ns = np.arange(clip.start_ns, clip.end_ns, STEP_NS)
-        self._recorded = list(zip(clip.steering(time_ns).tolist(), clip.speeds_mps(time_ns).tolist(), strict=True))
+        steering_rad = _once_settled(clip.steering(time_ns))
+        self._recorded = list(zip(steering_rad.tolist(), clip.speeds_mps(time_ns).tolist(), strict=True))
         self._start_ns, self._steps = clip.start_ns, 0
         self._controller = SteeringController()
         self._car: CarState | None = None
@@ -69,6 +72,17 @@ class Resimulation:
         lost = abs(car.pose.y_m) >= self._farthest_m or abs(car.pose.heading_rad) >= _SHARPEST_RAD
         self.card.step(car.pose.y_m, sideways_mps2(car, bicycle), intervened=lost)
         return car._replace(pose=_ON_COURSE) if lost else car
+
+
+def _once_settled(steering_rad: Floats) -> Floats:
+    """A driver who has just taken the wheel back jerks the car into line, and that is no course to hold a model to."""
+    is_known = np.isfinite(steering_rad)
+    settled_rad = steering_rad.copy()
+    for step in np.flatnonzero(is_known[1:] & ~is_known[:-1]).tolist():
+        # A clip's first few steps may only lack a sample.
+        if step * STEP_NS > MAX_GAP_NS:
+            settled_rad[step : step + _SETTLING_STEPS] = np.nan
+    return settled_rad
 
 
 def check(

@@ -79,6 +79,15 @@ def test_driving_that_is_slow_or_unlabelled_is_left_to_the_recorded_driver(clip,
     assert (score.seconds, score.max_lateral_error_m) == (pytest.approx(15), 0)
 
 
+def test_a_driver_who_takes_the_wheel_back_keeps_it_while_correcting(clip, monkeypatch):
+    def steering(_, time_ns):
+        return np.select([time_ns < 10e9, time_ns < 11e9, time_ns < 12.5e9], [0.0, math.nan, 3.0], 0.0)
+
+    monkeypatch.setattr(Clip, "steering", steering)
+    (score,) = resimulated(clip, holding(0))
+    assert (score.seconds, score.interventions) == (pytest.approx(clip.seconds - 3, abs=0.2), 0)
+
+
 def test_without_calibration_a_model_is_held_to_shadow_mode(run):
     dataset = dataset_of(run, test=(10, 14))
     bare = dataset.runs[0].model_copy(update={"header": run.header.model_copy(update={"calibration": None})})
