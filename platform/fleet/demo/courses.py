@@ -36,8 +36,8 @@ COURSES = {
         overrides=(
             "recipe=waypoints",
             "prepare.rate_hz=10",
-            "train.epochs=10",
-            "train.shift=0.1",
+            "train.epochs=16",
+            "train.shift=0.13",
             "train.batch_size=48",
             # Minutes of driving cannot reach the gate's driving score. The trial says how far they get.
             "evaluate.town_routes=0",
