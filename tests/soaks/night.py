@@ -1,4 +1,4 @@
-"""Whether a fleet learns from its own mistakes: `python -m tests.soaks.night [--minutes 30]`.
+"""Whether a fleet learns from its own mistakes: `python -m tests.soaks.night [--minutes 60]`.
 
 On the real platform, two loggers teach the demo's small model by day. Then they keep their video and drive wet
 nights with that model in shadow mode, under one capture rule. Clips come home and start a training; the one step
@@ -45,6 +45,7 @@ FIRST_NIGHT_ROAD, NIGHT_MINUTES, MOST_NIGHTS = 21, 2, 15
 UNSEEN_ROADS = range(301, 313)
 RULE = {"name": "disagreement", "trigger": "disagreement", "degrees": 8, "before_s": 3, "after_s": 2, "apart_s": 30}
 TRIGGER_MINUTES = 2.5
+OTHER_TRIALS_S = 1800
 PATIENCE_S = 1800
 
 
@@ -211,17 +212,19 @@ def soak(folder, seconds):
     other, clips = with_random_clips(version, fleet, folder / "random")
     models = {"day": day_model, "next": next_model, "random": train_here(other, [*fleet.runs(), *clips])}
     say("On unseen roads")
-    night, day = ({name: drive_unseen(models[name], light, seconds) for name in models} for light in (NIGHT, "day"))
+    night = {name: drive_unseen(model, NIGHT, seconds) for name, model in models.items()}
+    say(f"  {night}")
+    day = {name: drive_unseen(model, "day", OTHER_TRIALS_S) for name, model in models.items()}
     share = sent_bytes / video_bytes(nights)
     taught = {
         name: [run.header for run in each.runs if run.header.manifest.capture]
         for name, each in (("next", version), ("random", other))
     }
     return {
-        "minutes_of_each_trial": seconds / 60,
+        "trial_minutes": {"wet_night": seconds / 60, "others": OTHER_TRIALS_S / 60},
         "wet_night": night,
         "by_day": day,
-        "day_model_on_a_clear_night": drive_unseen(day_model, "night", seconds),
+        "day_model_on_a_clear_night": drive_unseen(day_model, "night", OTHER_TRIALS_S),
         "night_minutes_driven": len(nights) * NIGHT_MINUTES,
         "clips": {name: {"count": len(own), "video_bytes": video_bytes(own)} for name, own in taught.items()},
         "share_of_night_video_uploaded": round(share, 4),
@@ -234,7 +237,7 @@ def soak(folder, seconds):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.soaks.night", description=__doc__)
-    parser.add_argument("--minutes", type=float, default=30, help="of each model in each light (default 30)")
+    parser.add_argument("--minutes", type=float, default=60, help="of each model in the wet night (default 60)")
     seconds = parser.parse_args().minutes * 60
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as folder:
