@@ -109,6 +109,7 @@ class Run(models.Model):
             models.Index(fields=["quality", "-created_at"]),
             models.Index(fields=["vehicle", "-created_at"]),
             models.Index(fields=["-novelty", "-created_at", "id"]),
+            models.Index(fields=["review", "-novelty", "-created_at"]),
             models.Index(DATED, name="runs_by_date"),
         ]
 

@@ -1,7 +1,7 @@
 """Vectors as they are stored, and codes of one bit a dimension from which their similarity to a query is estimated.
 
 Road scenes are all much alike, so the signs of their vectors would say little. A code holds the signs of what sets a
-frame apart from the mean of its own video file, with the estimator of RaBitQ (Gao and Long, 2024). Nothing is trained,
+frame apart from the mean of its own video file, and a scale, as in RaBitQ but without its rotation. Nothing is trained,
 so no code goes out of date as the fleet grows, and none holds a trace of another run.
 """
 

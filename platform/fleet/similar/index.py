@@ -75,7 +75,7 @@ def _brought_up_to_date(blocks: list[Block], space: str) -> list[Block]:
     # The newest id would not do: rows are erased, and transactions do not end in the order of their ids.
     if sheets.aggregate(count=Count("pk"), sum=Sum("pk", default=0)) == {"count": len(held), "sum": held.sum()}:
         return blocks
-    present = np.array(sheets.values_list("pk", flat=True), np.int64)
+    present = np.fromiter(sheets.values_list("pk", flat=True), np.int64)
     kept = [block.only(np.isin(block.sheets, present)) for block in blocks]
     # The last block is read again with the new sheets, so that a trickle of them does not make many small blocks.
     if kept and len(kept[-1].sheets) < FILES_A_BLOCK:

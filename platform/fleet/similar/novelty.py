@@ -9,7 +9,7 @@ from uuid import UUID
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Count, Max
+from django.db.models import Count, Max, OuterRef, Subquery
 
 from fleet.runs.models import Run
 from fleet.similar.codes import Vectors, vectors_of
@@ -39,8 +39,10 @@ def _rate(space: str, size: int) -> int:
     due = Sheet.objects.filter(space=space, rated_among__lt=size / _GROWTH).order_by("rated_among", "pk")
     if not (sheets := list(due.only("run", "source")[:FILES_A_TURN])):
         return 0
-    drawn = Embedding.objects.filter(sheet__space=space).order_by("lot")[:SAMPLE_FRAMES]
-    if not (rows := list(drawn.values_list("sheet__source", "vector"))):
+    # Given a join, SQLite would sort every frame of the space.
+    source = Subquery(Sheet.objects.filter(pk=OuterRef("sheet"), space=space).values("source"))
+    drawn = Embedding.objects.annotate(source=source).filter(source__isnull=False).order_by("lot")[:SAMPLE_FRAMES]
+    if not (rows := list(drawn.values_list("source", "vector"))):
         return 0
     sources, sample = np.array([hash(source) for source, _ in rows]), vectors_of(vector for _, vector in rows)
     by_run: defaultdict[UUID, dict[int, float]] = defaultdict(dict)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from uuid import UUID
 
 import numpy as np
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from fleet.accounts.models import User
 from fleet.runs.models import Run
 from fleet.similar import ranking
 from fleet.similar.codes import Vectors, vectors_of
 from fleet.similar.index import INDEX, Ids, sheets_in
-from fleet.similar.models import Embedding, Sheet, SheetQuerySet
+from fleet.similar.models import Embedding, Sheet
 from fleet.similar.ranking import Match
 
 MOMENTS, MAX_MOMENTS = 24, 100
@@ -52,11 +52,10 @@ def more_like(example: Example, *, user: User, same_run: bool = False, count: in
     """The most similar first, from the other runs that the user may see, or else from the rest of the same run."""
     if not (blocks := INDEX.blocks(example.space)):
         return []
-    visible = Sheet.objects.filter(run__in=Run.objects.visible_to(user))
-    held = sheets_in(blocks)
+    visible, held = Run.objects.visible_to(user), sheets_in(blocks)
     allowed = np.isin(held, _ids(Sheet.objects.filter(source=example.source)), invert=not same_run)
     if not user.may_review:
-        allowed &= np.isin(held, _ids(visible))
+        allowed &= np.isin(held, _ids(Sheet.objects.filter(run__in=visible)))
     each_run = count if same_run else MOMENTS_A_RUN
     matches = _compared(ranking.candidates(blocks, allowed, example.vector, count, each_run), visible, example.vector)
     if same_run:
@@ -65,15 +64,17 @@ def more_like(example: Example, *, user: User, same_run: bool = False, count: in
 
 
 def _ids(sheets: QuerySet[Sheet]) -> Ids:
-    return np.array(sheets.values_list("pk", flat=True), np.int64)
+    return np.fromiter(sheets.values_list("pk", flat=True), np.int64)
 
 
-def _compared(ids: list[int], visible: SheetQuerySet, vector: Vectors) -> list[Match]:
+def _compared(ids: list[int], visible: QuerySet[Run], vector: Vectors) -> list[Match]:
     """Only what the database still holds, and this user may see, gets past here."""
     if not (frames := list(Embedding.objects.filter(pk__in=ids).values_list("sheet", "offset_s", "vector"))):
         return []
     sheets, offsets_s, vectors = zip(*frames, strict=True)
-    rows = visible.filter(pk__in=set(sheets)).placed().values_list("pk", "run", "source", "analysis__file", "start_s")
+    # Given `run IN`, SQLite would go through every run.
+    wanted = Sheet.objects.filter(Exists(visible.filter(pk=OuterRef("run"))), pk__in=set(sheets))
+    rows = wanted.placed().values_list("pk", "run", "source", "analysis__file", "start_s")
     known, matches = {sheet: facts for sheet, *facts in rows}, []
     for sheet, offset_s, similarity in zip(sheets, offsets_s, (vectors_of(vectors) @ vector).tolist(), strict=True):
         if sheet in known:

@@ -202,6 +202,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="run",
+            index=models.Index(fields=["review", "-novelty", "-created_at"], name="runs_run_review_11b8d0_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
             index=models.Index(
                 django.db.models.functions.comparison.Coalesce("started_at", "created_at"), name="runs_by_date"
             ),
