@@ -49,6 +49,11 @@ def _parser() -> argparse.ArgumentParser:
     analyse.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="a setting of it")
     analyse.add_argument("--out", type=Path, metavar="FOLDER", help="where `layers` goes (default: the run's folder)")
 
+    about = "Print IoU, precision, recall and mAP of boxes against labels, as JSON."
+    compare = commands.add_parser("score", help=about, description=about)
+    compare.add_argument("labels", type=Path, help="COCO's .json, VOC's .xml, or a .zip or a folder of either")
+    compare.add_argument("found", type=Path, help="the same, or a list of COCO results")
+
     about = "Run one stage in a checkout of a dataset version, as `dvc repro` does."
     commands.add_parser("stage", help=about, description=about).add_argument("name", choices=STAGES)
     return parser
@@ -73,6 +78,12 @@ def _run(arguments: argparse.Namespace) -> None:
         run_stage(arguments.name, Path.cwd())
     elif arguments.command == "analyse":
         _analyse(arguments)
+    elif arguments.command == "score":
+        from pipelines.labels.archives import files_at, read_labels
+        from pipelines.labels.scoring import score
+
+        truth = files_at(arguments.labels)
+        print(score(read_labels(truth), read_labels(files_at(arguments.found), truth)).model_dump_json(indent=2))
     elif arguments.command == "gradcam":
         from pipelines.gradcam import draw
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -60,12 +61,13 @@ class Layer:
         )
         return cls(origin, rows)
 
+    @cached_property
     def held(self) -> NDArray[np.intp]:
         """For each frame of the video, the place of the row that holds then; -1 before the first."""
         return np.searchsorted([row.frame for row in self.rows], np.arange(self.origin.frames), side="right") - 1
 
     def row_at(self, frame: int) -> Row | None:
-        return next((row for row in reversed(self.rows) if row.frame <= frame), None)
+        return self.rows[place] if (place := int(self.held[frame])) >= 0 else None
 
     def to_bytes(self) -> bytes:
         schema = _SCHEMA.with_metadata({_ORIGIN: self.origin.model_dump_json()})
@@ -109,10 +111,10 @@ def _packed(row: Row) -> dict[str, object]:
     }
 
 
-def _image(png: bytes) -> NDArray[np.uint8]:
+def _image(png: bytes) -> NDArray[Any]:
     return _turned(np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED)))
 
 
-def _turned(image: NDArray[np.uint8] | NDArray[np.uint16]) -> NDArray[np.uint8]:
+def _turned(image: NDArray[Any]) -> NDArray[Any]:
     """Between RGB and OpenCV's order of colours."""
-    return np.asarray(image[..., ::-1] if image.ndim == 3 else image)  # type: ignore[return-value]
+    return image[..., ::-1] if image.ndim == 3 else image

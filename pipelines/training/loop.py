@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from pipelines.datasets.samples import Rows, Samples
+from pipelines.hardware import has_bf16
 from pipelines.progress import Report
 from pipelines.training.augment import Augmenter, Luck
 from pipelines.training.candidates import likeliest, total_loss
@@ -94,7 +95,7 @@ class _Trainer:
         self._shared = team.join(self._learner)
         self._tuned = [weight for weight in self._network.parameters() if weight.requires_grad]
         self._optimiser = torch.optim.AdamW(self._tuned, weight_decay=params.weight_decay, fused=True)
-        self._autocast = torch.autocast(team.device.type, torch.bfloat16, params.bf16 and _has_bf16(team.device))
+        self._autocast = torch.autocast(team.device.type, torch.bfloat16, params.bf16 and has_bf16(team.device))
         self._epoch_clips: Clips | None = None
         self._loss_sum = torch.zeros((), device=team.device)
         self.steps_per_epoch = max(len(self._train) // (self._clips_per_step * recipe.frames), 1)
@@ -240,11 +241,3 @@ def _start_from(network: Network, path: str) -> None:
             f"{path} does not hold the weights of this network. Give train.start_from those of a training with the "
             "same recipe, sizes and outputs, or leave it out."
         ) from error
-
-
-def _has_bf16(device: torch.device) -> bool:
-    """Whether the hardware computes it. Where torch only emulates it, it is slower than full precision."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

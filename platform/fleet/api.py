@@ -26,6 +26,7 @@ _APPS = (
     "quality",
     "search",
     "review",
+    "analysis",
     "similar",
     "captures",
     "training",

@@ -12,6 +12,7 @@ _APPS = (
     "quality",
     "search",
     "review",
+    "analysis",
     "similar",
     "captures",
     "training",

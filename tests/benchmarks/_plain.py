@@ -5,7 +5,7 @@ import torch
 from PIL import Image
 from torchvision.transforms import v2
 
-from pipelines.training.loop import _has_bf16
+from pipelines.hardware import has_bf16
 
 
 class Folder(torch.utils.data.Dataset):
@@ -30,7 +30,7 @@ class Folder(torch.utils.data.Dataset):
 class Learner:
     def __init__(self, device, steps):
         torch.manual_seed(0)
-        self.device, self.bf16 = device, _has_bf16(device)
+        self.device, self.bf16 = device, has_bf16(device)
         self.model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=1)
         self.model.to(device, memory_format=torch.channels_last)
         self.optimiser = torch.optim.AdamW(self.model.parameters())

@@ -69,7 +69,7 @@ def things(db, services, settings, tmp_path):
         "channel": add_channel(address="http://127.0.0.1:9/hook", by=None),
     }
     others = {"version": 1, "number": 0, "name": "timestamp.json", "sha256": "0" * 64, "uidb64": "MQ", "token": "x"}
-    return {f"{kind}_id": thing.pk for kind, thing in named.items()} | others
+    return {f"{kind}_id": thing.pk for kind, thing in named.items()} | others | {"analyser": "absent"}
 
 
 def bearer(token):

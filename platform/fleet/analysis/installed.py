@@ -49,7 +49,10 @@ def configured_for(run: Run, name: str) -> "Configured":
     suited = TrainedModel.objects.filter(dataset__rig=run.rig, trained_on__params__recipe=recipe)
     approved = suited.filter(decision=TrainedModel.Decision.APPROVED)
     if not (number := approved.order_by("-pk").values_list("pk", flat=True).first()):
-        raise FleetloopError(f"This run's rig has no approved model of the recipe {recipe}. Train and approve one.")
+        raise FleetloopError(
+            f"This run's rig has no approved model of the recipe {recipe}. "
+            "Under Datasets, make one with that recipe, train it, and approve the model."
+        )
     return chosen.analyser.with_settings({**chosen.settings, MODEL: number})
 
 

@@ -7,7 +7,8 @@ from django.db.models import Count, Q, QuerySet
 from pydantic import BaseModel, Field
 
 from fleet.analysis.installed import analyser_names, configured, configured_for
-from fleet.analysis.models import AnalyserChoice, Analysis
+from fleet.analysis.models import AnalyserChoice, Analysis, LabelledFrame
+from fleet.review.stored import StoredRun
 from fleet.runs import objects
 from fleet.runs.models import Run, RunFile
 from vehiclelogger.errors import FleetloopError
@@ -15,6 +16,17 @@ from vehiclelogger.runs.manifest import camera_track
 
 if TYPE_CHECKING:
     from pipelines.layers.files import Layer
+    from pipelines.layers.video import Video
+
+OBJECTS = "objects"
+LAYER_TYPE = "application/vnd.apache.parquet"
+
+
+class Span(BaseModel):
+    file_id: int
+    camera: str
+    start_s: float
+    end_s: float
 
 
 class Progress(BaseModel):
@@ -23,6 +35,8 @@ class Progress(BaseModel):
     analyser: str
     videos: int = 0
     done: list[int] = Field([], description="The ids of the files that have a layer.")
+    spans: list[Span] = Field([], description="What each of them shows.")
+    has_boxes: bool = False
     outdated: int = Field(0, description="Of those, how many are from another version or other settings.")
     waiting: int = 0
     problems: list[str] = []
@@ -32,7 +46,7 @@ class Installed(BaseModel):
     name: str
     about: str = ""
     version: int | None = None
-    settings: dict[str, str | float] = {}
+    settings: dict[str, str | int | float] = {}
     automatic: bool
     problem: str = Field(description="Why it is unavailable; empty unless it has failed to load or to start.")
     files: dict[str, int] = Field(description="How many video files are waiting, done and failed.")
@@ -62,19 +76,26 @@ def progress_of(run: Run, name: str) -> Progress:
         chosen = configured_for(run, name)
     except FleetloopError as error:
         return Progress(analyser=name, problems=[str(error)])
-    header = run.header
-    rows = list(Analysis.objects.filter(file__run=run, analyser=name).values_list("file_id", "state", "key", "problem"))
-    keys, current = (
-        {file_id: key for file_id, state, key, _ in rows if state == Analysis.State.DONE},
-        chosen.key(header),
-    )
+    header, done = run.header, list(finished(name).filter(file__run=run).defer("numbers"))
+    rows = list(Analysis.objects.filter(file__run=run, analyser=name).values_list("state", "problem"))
+    current = chosen.key(header)
     return Progress(
         analyser=name,
         videos=videos_of(run, chosen.analyser.cameras(header)).count(),
-        done=list(keys),
-        outdated=sum(key != current for key in keys.values()),
-        waiting=sum(state == Analysis.State.WAITING for _, state, _, _ in rows),
-        problems=sorted({problem for *_, problem in rows if problem}),
+        done=[each.file_id for each in done],
+        spans=[
+            Span(
+                file_id=each.file_id,
+                camera=each.clip.camera,
+                start_s=each.clip.start_s(header),
+                end_s=each.end_s(header),
+            )
+            for each in done
+        ],
+        has_boxes=any(each.seams for each in done),
+        outdated=sum(each.key != current for each in done),
+        waiting=sum(state == Analysis.State.WAITING for state, _ in rows),
+        problems=sorted({problem for _, problem in rows if problem}),
     )
 
 
@@ -106,3 +127,15 @@ def layer_of(analysis: Analysis) -> "Layer":
     # So that asking again makes it anew.
     Analysis.objects.filter(pk=analysis.pk).delete()
     raise FleetloopError(f"The store has lost the layer {analysis}. Analyse the run again.")
+
+
+def video_of(stored: StoredRun, video: RunFile, signals: tuple[str, ...] = ()) -> "Video":
+    from pipelines.layers.video import Video, signal_files
+
+    file = next(file for file in stored.header.manifest.files if file.path == video.path)
+    with stored.reading([file, *(signal_files(stored.header, file) if signals else ())]) as recording:
+        return Video.read(recording, file, signals)
+
+
+def labelled_frames(run: Run) -> QuerySet[LabelledFrame]:
+    return LabelledFrame.objects.filter(file__run=run).order_by("file__path", "frame")

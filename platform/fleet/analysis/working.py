@@ -12,9 +12,10 @@ from django.db import transaction
 from fleet.analysis.indexing import changes_in, index_numbers
 from fleet.analysis.installed import configured_for, with_bundle
 from fleet.analysis.models import AnalyserChoice, Analysis
-from fleet.analysis.selectors import layer_key, layer_of
+from fleet.analysis.selectors import LAYER_TYPE, layer_key, layer_of, video_of
 from fleet.analysis.signals import layer_written
 from fleet.analysis.tasks import QUEUE
+from fleet.analysis.tracks import seams_of
 from fleet.faults import explain
 from fleet.review.stored import StoredRun
 from fleet.runs import objects
@@ -22,7 +23,6 @@ from fleet.runs.filework import MAX_ATTEMPTS
 from fleet.runs.models import Run
 from pipelines.analysers import Analyse, Configured
 from pipelines.layers.files import Layer
-from pipelines.layers.video import Video, signal_files
 from vehiclelogger.errors import FleetloopError
 
 TURN_S = 4
@@ -74,12 +74,12 @@ class Worker:
 
     def _make(self, analysis: Analysis, chosen: Configured) -> Generator[None, None, Layer]:
         analyse = self._start(chosen)
-        video, rows = _video(analysis, chosen.analyser.signals), []
+        video, rows = video_of(StoredRun(analysis.file.run), analysis.file, chosen.analyser.signals), []
         for row in analyse(video):
             rows += [row] if row else []
             yield
         layer = Layer.of(chosen, video, rows)
-        objects.put(layer_key(analysis), layer.to_bytes(), "application/vnd.apache.parquet")
+        objects.put(layer_key(analysis), layer.to_bytes(), LAYER_TYPE)
         return layer
 
     def _start(self, chosen: Configured) -> Analyse:
@@ -100,18 +100,12 @@ class Worker:
 WORKER = Worker()
 
 
-def _video(analysis: Analysis, signals: tuple[str, ...]) -> Video:
-    stored = StoredRun(analysis.file.run)
-    file = next(file for file in stored.header.manifest.files if file.path == analysis.file.path)
-    with stored.reading([file, *(signal_files(stored.header, file) if signals else ())]) as recording:
-        return Video.read(recording, file, signals)
-
-
 @transaction.atomic
 def _finish(analysis: Analysis, layer: Layer) -> None:
     # The run is locked before its rows, as everywhere. It may have been erased meanwhile.
     Run.objects.select_for_update().only("pk").filter(pk=analysis.file.run_id).first()
-    if QUEUE.update(analysis, state=Analysis.State.DONE, key=analysis.key, numbers=changes_in(layer.rows)):
+    summary = {"numbers": changes_in(layer.rows), "seams": seams_of(layer.rows)}
+    if QUEUE.update(analysis, state=Analysis.State.DONE, key=analysis.key, **summary):
         layer_written.send(Analysis, analysis=analysis, layer=layer)
 
 

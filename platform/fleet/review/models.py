@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.db import models
 
+from fleet.runs.filework import FileWork
 from fleet.runs.models import Run, RunFile
 
 
@@ -28,21 +29,11 @@ class Annotation(models.Model):
         return self.text or self.get_kind_display()
 
 
-class Prediction(models.Model):
-    """What a model makes of one video file. The row is the job, and then its result."""
-
-    class State(models.TextChoices):
-        WAITING = "waiting"
-        DONE = "done"
-        FAILED = "failed"
+class Prediction(FileWork):
+    """What a model makes of one video file."""
 
     file = models.ForeignKey(RunFile, models.CASCADE, related_name="predictions")
     model = models.ForeignKey("training.TrainedModel", models.CASCADE, related_name="+")
-    state = models.CharField(max_length=10, choices=State, default=State.WAITING, db_index=True)
-    wanted_at = models.DateTimeField(help_text="The latest is worked on first: someone is looking at it.")
-    leased_until = models.DateTimeField(null=True, blank=True)
-    attempts = models.PositiveIntegerField(default=0)
-    problem = models.TextField(blank=True)
     offsets_ms = models.JSONField(default=list, blank=True, help_text="Of each frame, from the file's first.")
     outputs = models.JSONField(default=dict, blank=True, help_text="By name, a value for each frame.")
 

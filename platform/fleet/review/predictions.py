@@ -1,28 +1,21 @@
-"""Running a model over a run, a video file at a time, on the background worker.
-
-The rows are the queue: a task only says "do the next", and a timer says so again whenever the work has stalled. Working
-on a file twice gives the same result, so the lease only saves work.
-"""
-
-from datetime import timedelta
+"""Running a model over a run, a video file at a time, on the background worker."""
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from fleet.accounts.access import require
 from fleet.accounts.models import Role, User
 from fleet.review.models import Prediction
+from fleet.runs.filework import MAX_ATTEMPTS, WorkQueue, clip_of
 from fleet.runs.models import Run
-from fleet.runs.previews import Clip, Preview
 from fleet.training.models import TrainedModel
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.manifest import SEGMENT_NS, camera_track
 from vehiclelogger.units import NS_PER_S
 
-LEASE = timedelta(minutes=2)
-MAX_ATTEMPTS = 3
+QUEUE = WorkQueue(Prediction.objects.select_related("file__run", "model"))
 
 
 class Progress(BaseModel):
@@ -75,56 +68,29 @@ def progress_of(run: Run, model: TrainedModel) -> Progress:
 
 
 def outputs_of(prediction: Prediction) -> Outputs:
-    start_s = _clip(prediction).start_s(prediction.file.run.header)
+    start_s = clip_of(prediction.file).start_s(prediction.file.run.header)
     return Outputs(start_s=start_s, offsets_ms=prediction.offsets_ms, outputs=prediction.outputs)
 
 
 def predict_next() -> bool:
     """Do one file, so that other background work gets its turn. Says whether more are waiting."""
-    if prediction := _lease():
-        result = _attempt(prediction)
-        _waiting().filter(pk=prediction.pk).update(**result)
-    return _unleased().exists()
-
-
-def has_stalled() -> bool:
-    """Whether files wait and no worker has one, as when a task was lost or its worker died."""
-    return _unleased().exists() and not _waiting().filter(leased_until__gte=timezone.now()).exists()
-
-
-def _waiting() -> QuerySet[Prediction]:
-    return Prediction.objects.filter(state=Prediction.State.WAITING)
-
-
-def _unleased() -> QuerySet[Prediction]:
-    return _waiting().filter(Q(leased_until=None) | Q(leased_until__lt=timezone.now()))
+    if prediction := QUEUE.lease():
+        QUEUE.update(prediction, **_attempt(prediction))
+    return QUEUE.unleased().exists()
 
 
 def _rows(run: Run, model: TrainedModel) -> QuerySet[Prediction]:
     return Prediction.objects.filter(file__run=run, model=model)
 
 
-def _clip(prediction: Prediction) -> Clip:
-    clip = Preview.model_validate(prediction.file.preview).clip
-    assert clip is not None
-    return clip
-
-
-def _lease() -> Prediction | None:
-    prediction = _unleased().select_related("file__run", "model").order_by("-wanted_at", "file__path").first()
-    lease = {"leased_until": timezone.now() + LEASE, "attempts": F("attempts") + 1}
-    return prediction if prediction and _unleased().filter(pk=prediction.pk).update(**lease) else None
-
-
 def _attempt(prediction: Prediction) -> dict[str, object]:
     from fleet.review.inference import predict  # ONNX Runtime takes a while to load.
 
-    # A file or a model that kills its worker would otherwise come round for ever.
-    if prediction.attempts >= MAX_ATTEMPTS:
+    if prediction.is_hopeless:
         problem = f"Running the model failed {MAX_ATTEMPTS} times. The log of the background worker says why."
         return {"state": Prediction.State.FAILED, "problem": problem}
     try:
-        offsets_ms, outputs = predict(prediction.file.run, prediction.model, _clip(prediction))
+        offsets_ms, outputs = predict(prediction.file.run, prediction.model, clip_of(prediction.file))
     except FleetloopError as error:
         return {"state": Prediction.State.FAILED, "problem": str(error)}
     return {"state": Prediction.State.DONE, "offsets_ms": offsets_ms, "outputs": outputs}

@@ -1,9 +1,7 @@
 from celery import shared_task
 
-from fleet.review.predictions import has_stalled, predict_next
-
-# The timer's period. While the worker is busy with other things, its queue then holds one of these and not hundreds.
-_EXPIRES_S = 10
+from fleet.review.predictions import QUEUE, predict_next
+from fleet.runs.filework import TASK_EXPIRES_S
 
 
 @shared_task
@@ -14,9 +12,9 @@ def predict_in_background() -> None:
 
 @shared_task
 def tend_predictions() -> None:
-    if has_stalled():
+    if QUEUE.has_stalled():
         send_prediction()
 
 
 def send_prediction() -> None:
-    predict_in_background.apply_async(expires=_EXPIRES_S)
+    predict_in_background.apply_async(expires=TASK_EXPIRES_S)

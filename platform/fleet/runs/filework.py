@@ -12,6 +12,9 @@ from django.db import models
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from fleet.runs.models import RunFile
+from fleet.runs.previews import Clip, Preview
+
 LEASE = timedelta(minutes=2)
 MAX_ATTEMPTS = 3
 TASK_EXPIRES_S = 10
@@ -70,3 +73,9 @@ class WorkQueue(Generic[Work]):
 
     def update(self, work: Work, **fields: object) -> bool:
         return bool(self.waiting().filter(pk=work.pk).update(**fields))
+
+
+def clip_of(file: RunFile) -> Clip:
+    clip = Preview.model_validate(file.preview).clip
+    assert clip is not None, "only a file that can be played is worked on"
+    return clip

@@ -10,6 +10,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce, Greatest
 from django.db.models.lookups import IsNull
 
+from fleet.analysis.slices import in_view
 from fleet.runs.models import Drive, Run
 from fleet.similar.thinning import thin
 from fleet.training import marks, tracks
@@ -143,6 +144,7 @@ def _listed(
         if max(start_ns, run.start_ns) < min(end_ns, run.duration_ns)
     )
     tags, tagged = marked.tags_of(run)
+    tagged += in_view(run)
     vehicle = run.vehicle.name if run.vehicle else ""
     return DatasetRun(
         header=run.header, stretches=stretches, vehicle=vehicle, tags=tags, tagged=tagged, captured=captured

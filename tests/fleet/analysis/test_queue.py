@@ -21,6 +21,10 @@ def choose(automatic=False, **settings):
     set_analyser(name="bars", automatic=automatic, settings=settings, by=None)
 
 
+def installed_bars():
+    return next(each for each in selectors.installed() if each.name == "bars")
+
+
 def analyse(run):
     analyse_run(run=run, name="bars", by=None)
     return selectors.progress_of(run, "bars")
@@ -69,15 +73,15 @@ def test_missing_weights_and_broken_analysers_are_told_and_can_be_mended(add_run
     choose(automatic=True, model="absent")
     run = add_run(seconds=62, fps=1)
     assert (run.state, selectors.progress_of(run, "bars").problems) == ("ready", ["The weights cannot be had."])
-    assert selectors.installed()[0].problem == "The weights cannot be had."
+    assert installed_bars().problem == "The weights cannot be had."
     source = bars.read_text()
     bars.write_text(source.replace("columns[0], 0,", "columns[999], 0,"))
     choose()
     assert "IndexError" in analyse(run).problems[0]
     bars.write_text("import nothing_of_the_kind")
-    assert "cannot be loaded" in selectors.installed()[0].problem
+    assert "cannot be loaded" in installed_bars().problem
     bars.write_text(source)
-    assert (len(analyse(run).done), selectors.installed()[0].problem) == (2, "")
+    assert (len(analyse(run).done), installed_bars().problem) == (2, "")
 
 
 def test_work_goes_in_turns_and_outlives_lost_tasks_and_dead_workers(add_run, bars, sent):

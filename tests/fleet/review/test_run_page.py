@@ -180,7 +180,7 @@ def test_a_reviewer_marks_a_run_up_links_to_a_range_and_downloads_it(page, site,
         page.get_by_role("button", name="Download MP4").click()
     assert video.value.url.endswith("?start_s=6&end_s=8&camera=front")
     with page.expect_download() as archive:
-        page.get_by_role("link", name="Download zip").click()
+        page.get_by_role("button", name="Download zip").click()
     with zipfile.ZipFile(archive.value.path()) as content:
         content.extractall(tmp_path / "unpacked")
     recording = Recording.open(tmp_path / "unpacked" / f"coast-road-{run.short_id}")

@@ -91,7 +91,7 @@ def test_the_key_follows_what_shapes_a_layer_and_not_the_timing(video, tmp_path)
 def test_a_row_holds_until_the_next_and_images_lose_nothing(video):
     configured, depth = analysers.ANALYSER.with_settings({}), np.array([[1, 60_000]], np.uint16)
     layer = Layer.from_bytes(Layer.of(configured, video, [Row(1, image=depth), Row(3)]).to_bytes())
-    assert layer.held()[:5].tolist() == [-1, 0, 0, 1, 1]
+    assert layer.held[:5].tolist() == [-1, 0, 0, 1, 1]
     assert layer.row_at(2).image.tolist() == depth.tolist()
     with pytest.raises(FleetloopError, match="in order"):
         Layer.of(configured, video, [Row(3), Row(1)])

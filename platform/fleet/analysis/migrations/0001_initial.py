@@ -62,6 +62,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "seams",
+                    models.JSONField(
+                        blank=True, default=dict, help_text="Its tracks' ends: see `fleet.analysis.tracks`."
+                    ),
+                ),
+                (
                     "indexed_start_s",
                     models.FloatField(blank=True, help_text="Where the search takes the video to start.", null=True),
                 ),
@@ -75,6 +81,21 @@ class Migration(migrations.Migration):
             options={
                 "indexes": [models.Index(fields=["state", "-wanted_at"], name="analysis_an_state_9aa9a2_idx")],
                 "constraints": [models.UniqueConstraint(fields=("file", "analyser"), name="one_analysis_a_file")],
+            },
+        ),
+        migrations.CreateModel(
+            name="LabelledFrame",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("frame", models.PositiveIntegerField()),
+                ("boxes", models.JSONField(help_text="Each a `pipelines.labels.Label`.")),
+                (
+                    "file",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="runs.runfile"),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("file", "frame"), name="labelled_once")],
             },
         ),
     ]

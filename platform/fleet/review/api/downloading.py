@@ -19,20 +19,37 @@ DRIVER = Needs(Role.DRIVER)
 
 
 @router.get("runs/{uuid:run_id}/download/run", auth=DRIVER, response={200: None}, url_name="download_run")
-def download_run(request: PersonRequest, run_id: UUID) -> StreamingHttpResponse:
-    """A zip of the run's folder, which `vehiclelogger` opens, with the files that have arrived."""
-    run = visible_run(request, run_id)
-    return attachment(downloads.as_zip(StoredRun(run), file_stem(run)), f"{file_stem(run)}.zip", "application/zip")
+def download_run(request: PersonRequest, run_id: UUID, blur: bool = False) -> StreamingHttpResponse:
+    """A zip of the run's folder, which `vehiclelogger` opens, with the files that have arrived.
+
+    `blur` hides the people and vehicles of its objects layer. A detector misses some, and GPS stays as it is.
+    """
+    from fleet.analysis.private import PrivateCopy  # OpenCV and Arrow take a while to load.
+
+    name = file_stem(run := visible_run(request, run_id), "blurred" if blur else "")
+    chunks = downloads.as_zip(StoredRun(run), name, PrivateCopy(run) if blur else None)
+    return attachment(chunks, f"{name}.zip", "application/zip")
 
 
 @router.get("runs/{uuid:run_id}/download/video", auth=DRIVER, response={200: None}, url_name="download_video")
 def download_video(
-    request: PersonRequest, run_id: UUID, camera: str, start_s: Seconds | None = None, end_s: Seconds | None = None
+    request: PersonRequest,
+    run_id: UUID,
+    camera: str,
+    start_s: Seconds | None = None,
+    end_s: Seconds | None = None,
+    blur: bool = False,
 ) -> StreamingHttpResponse:
-    """One camera's video as one MP4, remuxed. A range starts at the keyframe before it."""
-    run = visible_run(request, run_id)
-    chunks = downloads.as_mp4(StoredRun(run), camera, *span_ns(start_s, end_s))
-    return attachment(chunks, f"{file_stem(run, camera)}.mp4", "video/mp4")
+    """One camera's video as one MP4, remuxed. A range starts at the keyframe before it.
+
+    `blur` hides the people and vehicles of its objects layer, and encodes it anew. A detector misses some.
+    """
+    from fleet.analysis.private import private_pictures
+
+    stored, span = StoredRun(run := visible_run(request, run_id)), span_ns(start_s, end_s)
+    pictures = private_pictures(run, camera, *span) if blur else downloads.recorded_pictures(stored, camera, *span)
+    name = file_stem(run, f"{camera} blurred" if blur else camera)
+    return attachment(downloads.as_mp4(stored, camera, pictures), f"{name}.mp4", "video/mp4")
 
 
 @router.get("runs/{uuid:run_id}/download/stream", auth=DRIVER, response={200: None}, url_name="download_stream")

@@ -35,7 +35,7 @@ export class Layers {
       this.draw();
     };
     button.addEventListener("click", () => show(button.ariaPressed !== "true"));
-    shortcut("Picture", key, `Show or hide: ${label}`, () => button.hidden || button.click());
+    if (key) shortcut("Picture", key, `Show or hide: ${label}`, () => button.hidden || button.click());
     this.#layers.push({ button, draw });
     return { button, show };
   }

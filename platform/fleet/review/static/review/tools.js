@@ -1,5 +1,6 @@
 // All of the page that can wait for the first frame and the plots.
 
+import { connectAnalyses } from "../analysis/connect.js";
 import { connectSimilar } from "../similar/asking.js";
 import { connectAnnotations } from "./annotations.js";
 import { layAttention } from "./attention.js";
@@ -43,6 +44,6 @@ export async function connectTools(page, timeline, linkedSignals) {
   connectSharing(page);
   connectSimilar(page);
   const drawn = connectPicture(page).then(() => connectWaypoints(page, timeline, track));
-  const rest = [connectPicker(page, linkedSignals), listEvents(page), connectAnnotations(page), drawn];
+  const rest = [connectPicker(page, linkedSignals), listEvents(page), connectAnnotations(page), connectAnalyses(page), drawn];
   await Promise.all(rest.map((part) => part.catch(complain)));
 }
