@@ -39,7 +39,7 @@ class Analyser:
     """Loads what is needed, once for many videos. If that cannot be had, it raises FleetloopError with the reason.
 
     What it gives yields rows in order of frame. Other work gets its turn between two, so an analyser that knows its
-    rows only at the end yields None meanwhile.
+    rows only at the end yields None after each frame.
     """
     settings: Settings = field(default_factory=dict)
     """With their defaults, which say whether each is text or a number."""

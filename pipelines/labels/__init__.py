@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field
 
 from pipelines.layers.rows import Box
 
@@ -16,7 +16,15 @@ Pixels = Annotated[float, Field(gt=-1e6, lt=1e6)]
 Length = Annotated[float, Field(ge=0, lt=1e6)]
 Score = Annotated[float, Field(ge=0, le=100)]
 Track = Annotated[int, Field(ge=-1, lt=2**31)]
-ClassName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]{1,100}$")]
+
+
+def _one_line(text: str) -> str:
+    if not 0 < len(name := " ".join(text.split())) <= 100 or min(name) < " ":
+        raise ValueError("a class is named by 1 to 100 characters, with no control codes")
+    return name
+
+
+ClassName = Annotated[str, AfterValidator(_one_line)]
 
 
 @dataclass(frozen=True)

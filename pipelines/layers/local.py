@@ -25,9 +25,10 @@ def analyse_run(run: Run, configured: Configured, folder: Path) -> Iterator[tupl
             if not (path := folder / layer_path(analyser.name, key, file.sha256)).is_file():
                 make_folder(path.parent)  # A folder that cannot be written is found out before the work.
                 video, rows = Video.read(run, file, analyser.signals), []
-                show(done, len(files))
-                for row in filter(None, started()(video)):
-                    rows.append(row)
-                    show(done + row.frame / len(video.pictures), len(files))
+                reached = 0
+                for row in started()(video):
+                    rows += [row] if row else []
+                    reached = max(reached, row.frame) if row else reached + 1
+                    show(done + reached / len(video.pictures), len(files))
                 write_atomically(path, Layer.of(configured, video, rows).to_bytes())
             yield file, path

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from django.db import transaction
@@ -13,16 +12,14 @@ from fleet.analysis.selectors import finished
 from fleet.runs.models import Run
 from fleet.search.indexing import set_signals
 from fleet.search.steps import STEP_S
+from pipelines.layers.rows import Row
 from vehiclelogger.runs.reader import Series
-
-if TYPE_CHECKING:
-    from pipelines.layers.rows import Row
 
 Changes = dict[str, list[tuple[int, float | None]]]
 """By name, each frame from which a number has another value; None where it is unknown."""
 
 
-def changes_in(rows: Sequence["Row"]) -> Changes:
+def changes_in(rows: Sequence[Row]) -> Changes:
     changes: Changes = {name: [] for row in rows for name in row.numbers}
     for name, steps in changes.items():
         for row in rows:
@@ -51,6 +48,12 @@ def index_numbers(*, run: Run, name: str) -> None:
     for analysis in analyses:
         analysis.indexed_start_s = analysis.clip.start_s(header)
     Analysis.objects.bulk_update(analyses, ["indexed_start_s"], batch_size=500)
+
+
+def forget_numbers(*, run: Run, analyses: Sequence[Analysis]) -> None:
+    """Before their layers are made anew, which may then lack some of the names."""
+    indexed = [analysis for analysis in analyses if analysis.indexed_start_s is not None]
+    set_signals(run=run, signals=dict.fromkeys(numbers_of(run, indexed), Series(np.empty(0, np.int64), np.empty(0))))
 
 
 def follow_timing(*, run: Run) -> None:

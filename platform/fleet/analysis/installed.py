@@ -2,26 +2,21 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fleet.analysis.models import AnalyserChoice
 from fleet.runs.models import Run
 from fleet.training.models import TrainedModel
+from pipelines.analysers import CATALOGUE, MODEL, Analyser, Configured, Settings, load_analyser
 from pipelines.datasets.files import FromStore, cache_folder
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.home import fleetloop_home
 
-if TYPE_CHECKING:
-    from pipelines.analysers import Analyser, Configured, Settings
-
 
 def analyser_names() -> list[str]:
-    from pipelines.analysers import CATALOGUE  # Video and Arrow take a while to load.
-
     return sorted({*CATALOGUE.names(), *_files()})
 
 
-def analyser_named(name: str) -> "Analyser":
+def analyser_named(name: str) -> Analyser:
     # Only a listed name is loaded, so that no request can name a file to run.
     if name not in (names := analyser_names()):
         raise FleetloopError(f"There is no analyser {name[:40]!r}. Choose from {', '.join(names)}.")
@@ -32,17 +27,15 @@ def analyser_named(name: str) -> "Analyser":
     return analyser
 
 
-def configured(name: str) -> "Configured":
+def configured(name: str) -> Configured:
     """With the settings that an admin has chosen, less any that it no longer has."""
     analyser, choice = analyser_named(name), AnalyserChoice.objects.filter(name=name).first()
     chosen = choice.settings if choice else {}
     return analyser.with_settings({key: value for key, value in chosen.items() if key in analyser.settings})
 
 
-def configured_for(run: Run, name: str) -> "Configured":
+def configured_for(run: Run, name: str) -> Configured:
     """The same, with the trained model that it needs for this run, if it needs one."""
-    from pipelines.analysers import MODEL
-
     chosen = configured(name)
     if not (recipe := chosen.analyser.recipe) or chosen.settings[MODEL]:
         return chosen
@@ -56,10 +49,8 @@ def configured_for(run: Run, name: str) -> "Configured":
     return chosen.analyser.with_settings({**chosen.settings, MODEL: number})
 
 
-def with_bundle(analyser: "Analyser", settings: "Settings") -> "Settings":
+def with_bundle(analyser: Analyser, settings: Settings) -> Settings:
     """With a path on this host in place of a trained model's number."""
-    from pipelines.analysers import MODEL
-
     number = str(settings.get(MODEL, ""))
     if not (analyser.recipe and number.isdecimal()):
         return settings
@@ -73,7 +64,5 @@ def _files() -> dict[str, Path]:
 
 
 @lru_cache(maxsize=64)
-def _loaded(reference: str, modified_ns: int) -> "Analyser":
-    from pipelines.analysers import load_analyser
-
+def _loaded(reference: str, modified_ns: int) -> Analyser:
     return load_analyser(reference)

@@ -11,12 +11,12 @@ from fleet.analysis.models import AnalyserChoice, Analysis, LabelledFrame
 from fleet.review.stored import StoredRun
 from fleet.runs import objects
 from fleet.runs.models import Run, RunFile
+from pipelines.layers.video import Video, signal_files
 from vehiclelogger.errors import FleetloopError
 from vehiclelogger.runs.manifest import camera_track
 
 if TYPE_CHECKING:
     from pipelines.layers.files import Layer
-    from pipelines.layers.video import Video
 
 OBJECTS = "objects"
 LAYER_TYPE = "application/vnd.apache.parquet"
@@ -129,9 +129,7 @@ def layer_of(analysis: Analysis) -> "Layer":
     raise FleetloopError(f"The store has lost the layer {analysis}. Analyse the run again.")
 
 
-def video_of(stored: StoredRun, video: RunFile, signals: tuple[str, ...] = ()) -> "Video":
-    from pipelines.layers.video import Video, signal_files
-
+def video_of(stored: StoredRun, video: RunFile, signals: tuple[str, ...] = ()) -> Video:
     file = next(file for file in stored.header.manifest.files if file.path == video.path)
     with stored.reading([file, *(signal_files(stored.header, file) if signals else ())]) as recording:
         return Video.read(recording, file, signals)

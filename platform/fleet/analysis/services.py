@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -11,15 +10,14 @@ from django.utils import timezone
 from fleet.accounts import audit
 from fleet.accounts.access import require
 from fleet.accounts.models import Role, User
+from fleet.analysis.indexing import forget_numbers
 from fleet.analysis.installed import analyser_named, configured_for
 from fleet.analysis.models import AnalyserChoice, Analysis
-from fleet.analysis.selectors import videos_of
+from fleet.analysis.selectors import finished, videos_of
 from fleet.analysis.tasks import queue_analyses_in_background, wake
 from fleet.runs.models import Run
+from pipelines.analysers import Configured
 from vehiclelogger.errors import FleetloopError
-
-if TYPE_CHECKING:
-    from pipelines.analysers import Configured
 
 
 @transaction.atomic
@@ -30,7 +28,8 @@ def set_analyser(*, name: str, automatic: bool, settings: Mapping[str, object], 
     chosen = analyser.with_settings(settings).settings
     changed = {key: value for key, value in chosen.items() if value != analyser.settings[key]}
     choice, _ = AnalyserChoice.objects.select_for_update().get_or_create(name=name)
-    if choice.automatic and not automatic:
+    # An automatic one is queued afresh below, so that a file that is half done does not end with the old settings.
+    if (choice.automatic and not automatic) or (automatic and changed != choice.settings):
         Analysis.objects.filter(analyser=name, state=Analysis.State.WAITING).delete()
     choice.automatic, choice.settings, choice.problem = automatic, changed, ""
     choice.save()
@@ -44,6 +43,7 @@ def set_analyser(*, name: str, automatic: bool, settings: Mapping[str, object], 
 def analyse_run(*, run: Run, name: str, by: User | None) -> None:
     """Put whatever is not done, has failed or is out of date at the front of the queue."""
     require(by, Role.REVIEWER)
+    Run.objects.select_for_update().only("pk").get(pk=run.pk)
     chosen = configured_for(run, name)
     if not _is_ready(run, chosen):
         raise FleetloopError(f"The analyser {name} reads signals too. Try again once all of the run has arrived.")
@@ -74,7 +74,7 @@ def _want_unasked(run: Run, name: str, *, retry: bool) -> None:
         _want(run, chosen, run.created_at, retry=retry)
 
 
-def _is_ready(run: Run, chosen: "Configured") -> bool:
+def _is_ready(run: Run, chosen: Configured) -> bool:
     return run.state == Run.State.READY or not chosen.analyser.signals
 
 
@@ -82,11 +82,13 @@ def _rows(run: Run, name: str) -> QuerySet[Analysis]:
     return Analysis.objects.filter(file__run=run, analyser=name)
 
 
-def _want(run: Run, chosen: "Configured", wanted_at: datetime, *, retry: bool) -> bool:
+def _want(run: Run, chosen: Configured, wanted_at: datetime, *, retry: bool) -> bool:
     """Says whether the run has any video for it."""
     name, header = chosen.analyser.name, run.header
     rows = _rows(run, name)
-    rows.filter(state=Analysis.State.DONE).exclude(key=chosen.key(header)).delete()
+    if outdated := finished(name).filter(file__run=run).exclude(key=chosen.key(header)):
+        forget_numbers(run=run, analyses=list(outdated))
+        outdated.delete()
     if retry:
         rows.filter(state=Analysis.State.FAILED).delete()
     videos = set(videos_of(run, chosen.analyser.cameras(header)).values_list("pk", flat=True))

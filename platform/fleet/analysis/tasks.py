@@ -8,7 +8,7 @@ QUEUE = WorkQueue(Analysis.objects.select_related("file__run"))
 
 @shared_task
 def analyse_in_background() -> None:
-    from fleet.analysis.working import WORKER  # Video and Arrow take a while to load.
+    from fleet.analysis.working import WORKER  # Arrow takes a while to load.
 
     if WORKER.take_a_turn():
         analyse_in_background.apply_async(expires=TASK_EXPIRES_S)

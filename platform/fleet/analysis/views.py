@@ -35,7 +35,7 @@ def set_analyser(request: PersonRequest, analyser: str) -> HttpResponse:
 @needs(Role.REVIEWER)
 @require_safe
 def labels_page(request: PersonRequest, run_id: UUID) -> HttpResponse:
-    from fleet.analysis.labels import score_objects  # Video and pycocotools take a while to load.
+    from fleet.analysis.labels import score_objects  # Arrow and pycocotools take a while to load.
 
     run = visible_run(request, run_id)
     objects = selectors.progress_of(run, selectors.OBJECTS)

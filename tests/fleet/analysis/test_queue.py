@@ -69,6 +69,13 @@ def test_numbers_are_searched_and_follow_a_revised_timing(add_run, bars):
     assert (Strip.objects.get(name="bar_left").first_step, Analysis.objects.get().key) == (8, key)
 
 
+def test_a_number_that_a_new_version_drops_leaves_the_search(add_run, bars):
+    analyse(run := add_run())
+    bars.write_text(bars.read_text().replace('"pace"', '"tempo"').replace('"bars", 1', '"bars", 2'))
+    analyse(run)
+    assert set(Strip.objects.filter(file=None).values_list("name", flat=True)) == {"bar_left", "tempo"}
+
+
 def test_missing_weights_and_broken_analysers_are_told_and_can_be_mended(add_run, bars):
     choose(automatic=True, model="absent")
     run = add_run(seconds=62, fps=1)

@@ -12,10 +12,12 @@ from fleet.accounts.models import Role
 from fleet.analysis import selectors, services
 from fleet.analysis.installed import analyser_names
 from fleet.analysis.models import Analysis
+from fleet.analysis.tracks import numberings
 from fleet.review.api.parameters import visible_run
 from fleet.runs import objects
 from fleet.runs.models import Run
 from fleet.texts import Words
+from vehiclelogger.units import NS_PER_MS, NS_PER_S
 
 router = Router()
 DRIVER, REVIEWER = Needs(Role.DRIVER), Needs(Role.REVIEWER)
@@ -88,8 +90,6 @@ def analyse_run(request: PersonRequest, run_id: UUID, analyser: Words) -> select
 @decorate_view(gzip_page)
 def get_layer(request: PersonRequest, run_id: UUID, analyser: str, file_id: int) -> HttpResponse:
     """The boxes and numbers of one video file that is done."""
-    from fleet.analysis.tracks import numberings  # Video takes a while to load.
-
     analysis = _analysis(run := visible_run(request, run_id), analyser, file_id)
     layer, numbering = selectors.layer_of(analysis), numberings(run, analyser)[file_id]
     time_ns = analysis.frame_times_ns(run.header)
@@ -106,8 +106,8 @@ def get_layer(request: PersonRequest, run_id: UUID, analyser: str, file_id: int)
         }
         for row in layer.rows
     ]
-    times = {"start_s": time_ns[0] / 1e9, "end_s": time_ns[-1] / 1e9}
-    offsets_ms = ((time_ns[[row.frame for row in layer.rows]] - time_ns[0]) / 1e6).round(2).tolist()
+    times = {"start_s": time_ns[0] / NS_PER_S, "end_s": time_ns[-1] / NS_PER_S}
+    offsets_ms = ((time_ns[[row.frame for row in layer.rows]] - time_ns[0]) / NS_PER_MS).round(2).tolist()
     origin = layer.origin.model_dump(include={"labelled_by", "version", "settings"})
     # Tens of thousands of boxes: pydantic writes them many times faster than Ninja's resolvers would.
     answer = to_json(

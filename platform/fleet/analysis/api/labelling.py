@@ -1,4 +1,4 @@
-"""These import their work late, because video and pycocotools take a while to load."""
+"""These import their work late, because Arrow and pycocotools take a while to load."""
 
 from uuid import UUID
 

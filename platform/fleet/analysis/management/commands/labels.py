@@ -31,7 +31,7 @@ class Command(BaseCommand):
         export.add_argument("--blur", action="store_true", help="blur people and vehicles; a detector misses some")
 
     def handle(self, *, action: str, reference: str, **options: Any) -> None:
-        from fleet.analysis import labels  # Video and pycocotools take a while to load.
+        from fleet.analysis import labels  # Arrow and pycocotools take a while to load.
         from pipelines.labels.archives import files_at
 
         run = find_run(reference)
