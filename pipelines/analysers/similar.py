@@ -26,9 +26,10 @@ class Embedder:
         import transformers
 
         transformers.logging.disable_progress_bar()
-        local = {"local_files_only": True, "trust_remote_code": False}
-        model = transformers.AutoModel.from_pretrained(folder, use_safetensors=True, dtype=torch.float32, **local)
-        self._processor = transformers.AutoImageProcessor.from_pretrained(folder, **local)
+        model = transformers.AutoModel.from_pretrained(
+            folder, use_safetensors=True, dtype=torch.float32, trust_remote_code=False
+        )
+        self._processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
         self._model = getattr(model, "vision_model", model).eval().requires_grad_(False)
         self._model.to("cuda" if torch.cuda.is_available() else "cpu")
         self._patch_px = int(self._model.config.patch_size)
@@ -70,7 +71,7 @@ def start(settings: Settings) -> Analyse:
 
 
 def _unit(vector: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.asarray(vector / max(np.linalg.norm(vector), 1e-9), np.float32)
+    return np.asarray(vector / max(float(np.linalg.norm(vector)), 1e-9), np.float32)
 
 
 ANALYSER = Analyser(

@@ -38,7 +38,7 @@ def _parted(points: Vectors, places: NDArray[np.intp]) -> tuple[NDArray[np.intp]
     direction = centred[np.square(centred).sum(axis=1).argmax()]
     for _ in range(_POWER_STEPS):
         direction = centred.T @ (centred @ direction)
-        direction /= max(np.linalg.norm(direction), 1e-20)
+        direction /= max(float(np.linalg.norm(direction)), 1e-20)
     order = np.argsort(along := centred @ direction, kind="stable")
     margin = len(places) // 4
     return places[order], [margin + 1 + int(np.diff(along[order])[margin : len(places) - margin].argmax())]

@@ -1,5 +1,3 @@
-from typing import Self
-
 from django.db import models
 from django.db.models.functions import Coalesce
 
@@ -8,12 +6,8 @@ from fleet.runs.models import Run
 
 ANALYSER = "similar"
 IDS_A_SHEET = 2**20
-
-
-class SheetQuerySet(models.QuerySet["Sheet"]):
-    def placed(self) -> Self:
-        """Each with `start_s`, the run time of its video's first frame, which follows a revised timing."""
-        return self.annotate(start_s=Coalesce("analysis__indexed_start_s", "first_start_s"))
+START_S = Coalesce("analysis__indexed_start_s", "first_start_s")
+"""The run time of a sheet's first frame, which follows a revised timing."""
 
 
 class Sheet(models.Model):
@@ -32,8 +26,6 @@ class Sheet(models.Model):
     # These come last, because SQLite reads a row from its start. See `fleet.similar.codes`.
     centre = models.BinaryField()
     codes = models.BinaryField()
-
-    objects = SheetQuerySet.as_manager()
 
     class Meta:
         indexes = [models.Index(fields=["space", "rated_among", "id"])]

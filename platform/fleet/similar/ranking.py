@@ -45,7 +45,7 @@ def candidates(
     edges = np.cumsum(np.concatenate([[0], *(block.codes.counts for block in blocks)]))
     in_order = np.argsort(-np.maximum.reduceat(estimates, edges[:-1]))
     files = _at_most(in_order[allowed[in_order]].tolist(), sources.tolist(), 2 * each_run)
-    firsts, others = [], []
+    firsts, others = list[int](), list[tuple[float, int]]()
     for file in islice(files, _FILES * count):
         own = estimates[edges[file] : edges[file + 1]]
         places = np.argsort(-own)[:_FRAMES_A_FILE]

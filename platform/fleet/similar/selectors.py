@@ -11,7 +11,7 @@ from fleet.runs.models import Run
 from fleet.similar import ranking
 from fleet.similar.codes import Vectors, vectors_of
 from fleet.similar.index import INDEX, Ids, sheets_in
-from fleet.similar.models import Embedding, Sheet
+from fleet.similar.models import START_S, Embedding, Sheet
 from fleet.similar.ranking import Match
 
 MOMENTS, MAX_MOMENTS = 24, 100
@@ -33,8 +33,8 @@ class Example:
 
 def example_at(run: Run, at_s: float) -> Example | None:
     """None where the run has no video that has been analysed."""
-    sheets = Sheet.objects.filter(run=run).placed()
-    rows = sheets.values_list("pk", "start_s", "span_s", "source", "analysis__file", "space")
+    sheets = Sheet.objects.filter(run=run)
+    rows = sheets.values_list("pk", START_S, "span_s", "source", "analysis__file", "space")
     by_gap_s = {max(row[1] - at_s, at_s - row[1] - row[2]): row for row in rows}
     if not by_gap_s or min(by_gap_s) > _BEYOND_VIDEO_S:
         return None
@@ -74,7 +74,7 @@ def _compared(ids: list[int], visible: QuerySet[Run], vector: Vectors) -> list[M
     sheets, offsets_s, vectors = zip(*frames, strict=True)
     # Given `run IN`, SQLite would go through every run.
     wanted = Sheet.objects.filter(Exists(visible.filter(pk=OuterRef("run"))), pk__in=set(sheets))
-    rows = wanted.placed().values_list("pk", "run", "source", "analysis__file", "start_s")
+    rows = wanted.values_list("pk", "run", "source", "analysis__file", START_S)
     known, matches = {sheet: facts for sheet, *facts in rows}, []
     for sheet, offset_s, similarity in zip(sheets, offsets_s, (vectors_of(vectors) @ vector).tolist(), strict=True):
         if sheet in known:

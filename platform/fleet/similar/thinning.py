@@ -9,7 +9,7 @@ import numpy as np
 
 from fleet.similar.codes import centres_of, vectors_of
 from fleet.similar.duplicates import groups_of, repeats
-from fleet.similar.models import Embedding, Sheet
+from fleet.similar.models import START_S, Embedding, Sheet
 from pipelines.datasets.splits import Interval, remainder, without
 from pipelines.datasets.version import DatasetRun, DatasetVersion, Thinning
 from vehiclelogger.units import NS_PER_S
@@ -67,8 +67,8 @@ def _files(run_ids: Sequence[UUID]) -> Iterator[_File]:
     """In the order of the runs, and then of time."""
     for first in range(0, len(run_ids), _RUNS_A_QUERY):
         places = {run_id: place for place, run_id in enumerate(run_ids[first : first + _RUNS_A_QUERY])}
-        sheets = Sheet.objects.filter(run__in=places).placed()
-        rows = sheets.values_list("pk", "run", "start_s", "span_s", "space", "centre")
+        sheets = Sheet.objects.filter(run__in=places)
+        rows = sheets.values_list("pk", "run", START_S, "span_s", "space", "centre")
         for sheet, run_id, start_s, span_s, space, centre in sorted(rows, key=lambda row: (places[row[1]], row[2])):
             yield _File(sheet, run_id, round(start_s * NS_PER_S), round((start_s + span_s) * NS_PER_S), space, centre)
 
