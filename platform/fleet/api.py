@@ -27,6 +27,7 @@ _APPS = (
     "search",
     "review",
     "analysis",
+    "depth",
     "similar",
     "captures",
     "training",

@@ -41,6 +41,7 @@ INSTALLED_APPS = [
     "fleet.search",
     "fleet.review",
     "fleet.analysis",
+    "fleet.depth",
     "fleet.similar",
     "fleet.captures",
     "fleet.training",

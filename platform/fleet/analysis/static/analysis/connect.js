@@ -1,5 +1,6 @@
 // Adds `page.analyses`, and `page.objects` whose boxes other layers may build on.
 
+import { connectDepth } from "../depth/depth.js";
 import { element } from "../review/dom.js";
 import { Analyses } from "./analyses.js";
 import { Boxes } from "./boxes.js";
@@ -8,6 +9,7 @@ export async function connectAnalyses(page) {
   if (!element("analyses")) return;
   page.analyses = new Analyses(page);
   page.objects = new Boxes(page, "objects", "b");
+  connectDepth(page);
   page.analyses.addEventListener("change", () => offerBlurring(page.analyses.progress("objects")));
   page.analyses.addEventListener("new", ({ detail: name }) => name === "objects" || new Boxes(page, name));
   for (const field of document.querySelectorAll("#downloads [name=blur]")) {
