@@ -23,7 +23,10 @@ function drawAbove(canvas, frame) {
   const [context, size] = [canvas.getContext("2d"), canvas.width];
   context.reset();
   if (!frame) return;
-  context.fillStyle = context.strokeStyle = getComputedStyle(canvas).color;
+  context.imageSmoothingEnabled = false;
+  context.drawImage(frame.above, 0, 0, size, size);
+  context.strokeStyle = getComputedStyle(canvas).color;
+  context.fillStyle = getComputedStyle(canvas.parentElement).color;
   context.font = `${size / 28}px system-ui`;
   for (let range = RING_M; range <= frame.side; range += RING_M) {
     const radius = (size * range) / frame.side;
@@ -32,8 +35,6 @@ function drawAbove(canvas, frame) {
     context.stroke();
     context.fillText(inWords(range, frame), size / 2 + 6, size - radius + size / 24);
   }
-  context.imageSmoothingEnabled = false;
-  context.drawImage(frame.above, 0, 0, size, size);
 }
 
 function scaleOf(frame) {
