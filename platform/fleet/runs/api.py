@@ -32,7 +32,9 @@ class RunQuery(Schema):
     state: Run.State | None = None
     tag: str = ""
     quality: Run.Quality | None = None
-    sort: str = Field("-arrived", description="arrived, date, vehicle, driver, place, length, quality, state or tag.")
+    sort: str = Field(
+        "-arrived", description="arrived, date, vehicle, driver, place, length, quality, novelty, state or tag."
+    )
 
     def form(self) -> RunFilter:
         if problem := (form := RunFilter(self.model_dump(mode="json"))).problem:
@@ -63,6 +65,7 @@ class ListedRun(Schema):
     review: Run.Review
     split: str = Field(alias="drive.split")
     quality: Run.Quality
+    novelty: float = Field(description="How unlike the fleet it looks; 0 until that is known.")
     tags: list[str]
 
     @staticmethod

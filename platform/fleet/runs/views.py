@@ -42,6 +42,7 @@ def run_list(request: PersonRequest) -> HttpResponse:
         "rows": selectors.rows_of(cast(QuerySet[Run], page.object_list)),
         "query": query.urlencode(),
         "suggestions": selectors.suggestions(request.user),
+        "has_novelty": Run.objects.filter(novelty__gt=0).exists(),
         "reviews": Run.Review.choices,
         "radii_m": _RADII_M,
         "radius_m": form.cleaned_data.get("radius_m") or DEFAULT_RADIUS_M,
