@@ -114,7 +114,7 @@ def test_a_datasets_settings_change_one_by_one_and_a_bad_one_changes_none(datase
     assert settings() == (["train.epochs=4"], None, "area")
     call_command("dataset", "list")
     assert " ".join(capsys.readouterr().out.split()).endswith(
-        f"{dataset} 1 2 min After 30 min of new driving area - - train.epochs=4"
+        f"{dataset} 1 2 min After 30 min of new driving area - - - train.epochs=4"
     )
 
 
