@@ -1,4 +1,5 @@
 from datetime import datetime
+from typing import Literal
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -46,6 +47,7 @@ class Clip(Schema):
     created_at: datetime
     state: Run.State
     review: Run.Review
+    novelty: float
 
 
 @router.get("capture-rules", response=list[KeptRule], auth=Needs(Role.REVIEWER))
@@ -79,7 +81,11 @@ def delete_capture_rule(request: PersonRequest, rule_id: int) -> Status[None]:
 @router.get("clips", response=list[Clip], auth=Needs(Role.DRIVER))
 @paginate
 def list_clips(
-    request: PersonRequest, review: Run.Review | None = None, rule: Words = "", vehicle_id: UUID | None = None
+    request: PersonRequest,
+    review: Run.Review | None = None,
+    rule: Words = "",
+    vehicle_id: UUID | None = None,
+    sort: Literal["-arrived", "-novelty"] = "-arrived",
 ) -> QuerySet[Run]:
-    """Newest first. A clip is a run, so `runs/reviews` and the operations on one run take its id."""
-    return selectors.clips(request.user, review=review or "", rule=rule, vehicle=vehicle_id)
+    """Newest or most novel first. A clip is a run, so `runs/reviews` and the operations on one run take its id."""
+    return selectors.clips(request.user, review=review or "", rule=rule, vehicle=vehicle_id, sort=sort)

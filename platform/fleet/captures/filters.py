@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 
+from fleet.captures.selectors import ORDERS
 from fleet.runs.models import Run
 
 
@@ -11,6 +12,7 @@ class ClipFilter(forms.Form):
     review = forms.ChoiceField(choices=Run.Review.choices, required=False)
     rule = forms.CharField(required=False)
     vehicle = forms.UUIDField(required=False)
+    sort = forms.ChoiceField(choices=[(order, order) for order in ORDERS], required=False)
 
     @property
     def chosen(self) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from fleet.runs.selectors import listed_runs
 from fleet.vehicles.models import Group, Vehicle
 from vehiclelogger.capture.rules import Rules
 
+ORDERS = {"-arrived": ("-created_at", "id"), "-novelty": ("-novelty", "-created_at", "id")}
+
 
 def rules_for(vehicle: Vehicle) -> bytes | None:
     """The file that the car is to have. The same rules give the same bytes."""
@@ -49,13 +51,15 @@ def rule_sets(groups: Iterable[Group | None]) -> list[RuleSet]:
     return list(sets.values())
 
 
-def clips(user: User, *, review: str = "", rule: str = "", vehicle: UUID | None = None) -> QuerySet[Run]:
-    """Newest first, each with `size`, its bytes."""
+def clips(
+    user: User, *, review: str = "", rule: str = "", vehicle: UUID | None = None, sort: str = "-arrived"
+) -> QuerySet[Run]:
+    """Each with `size`, its bytes."""
     chosen = {"review": review, "capture_rule": rule, "vehicle": vehicle}
     found = listed_runs().filter(pk__in=Run.objects.visible_to(user).filter(cut_from__isnull=False))
     sizes = RunFile.objects.filter(run=OuterRef("pk")).order_by().values("run").annotate(size=Sum("size"))
     found = found.filter(**{field: value for field, value in chosen.items() if value})
-    return found.annotate(size=Subquery(sizes.values("size")))
+    return found.annotate(size=Subquery(sizes.values("size"))).order_by(*ORDERS[sort])
 
 
 def rule_names() -> list[str]:
