@@ -13,11 +13,13 @@ from fleet.analysis.services import analyse_run
 from fleet.review.predictions import models_for
 from fleet.rollouts import selectors as rollouts
 from fleet.rollouts import services as rolling
-from fleet.rollouts.models import Rollout
+from fleet.rollouts.models import Plan, Rollout
 from fleet.runs.importing import import_folder
 from fleet.runs.services import review_runs
 from fleet.training import datasets, tasks
+from fleet.training.models import TrainedModel
 from fleet.training.services import approve_model, start_training
+from fleet.training.signals import model_judged
 from fleet.vehicles.services import add_vehicle
 from tests.support.depth import SMALL, WALL_M
 from tests.support.runs import make_run
@@ -55,6 +57,13 @@ def test_an_approved_depth_model_reaches_no_car(model, road, approver):
         with pytest.raises(FleetloopError, match="can never go to a car"):
             send()
     assert [*Rollout.objects.all(), *rollouts.approved_models(), *models_for(road)] == []
+
+
+def test_no_policy_approves_a_depth_model(road, recording, add_depth_model):
+    Plan.objects.update_or_create(pk=1, defaults={"approves_for_shadow": True})
+    model_judged.send(TrainedModel, model=(model := add_depth_model(road, recording[1])))
+    model.refresh_from_db()
+    assert model.decision == "undecided"
 
 
 def test_the_newest_approved_model_gives_depth_and_each_object_a_distance(
