@@ -23,7 +23,9 @@ _SCHEMA = pa.schema(
     {
         "frame": pa.int32(),
         "carried": pa.bool_(),
-        "boxes": pa.list_(pa.struct([("label", pa.string()), *_FIGURES, ("track", pa.int32())])),
+        "boxes": pa.list_(
+            pa.struct([("label", pa.string()), *_FIGURES, ("track", pa.int32()), ("doubtful", pa.bool_())])
+        ),
         "numbers": pa.map_(pa.string(), pa.float64()),
         "vector": pa.binary(),
         "image": pa.binary(),

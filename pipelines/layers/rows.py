@@ -19,6 +19,8 @@ class Box:
     score: float = 1.0
     track: int = 0
     """The same for one object throughout a video file. 0 is no track."""
+    doubtful: bool = field(default=False, kw_only=True)
+    """Blurred to be safe, but not drawn, counted or exported."""
 
     @property
     def edges(self) -> tuple[float, float, float, float]:
@@ -39,3 +41,7 @@ class Row:
     """Small, and kept without loss: (height, width) or (height, width, 3)."""
     carried: bool = False
     """The model did not see this frame: the row was worked out from its neighbours."""
+
+    @property
+    def sure_boxes(self) -> tuple[Box, ...]:
+        return tuple(box for box in self.boxes if not box.doubtful)

@@ -38,7 +38,8 @@ def _timed(work):
 def analyse(_scratch):
     """Both load their model first, and give boxes for every frame. Ours also decodes the video and tracks.
 
-    A box of the pipeline counts as found if ours has one of that kind on the same frame, at an IoU of 0.5.
+    A box of the pipeline counts as found if ours has one of that kind on the same frame, at an IoU of 0.5. It
+    counts as drawn if that one is not doubtful.
     """
     if not DATA.is_dir():
         raise NotRunError(f"no recordings in {DATA}")
@@ -63,12 +64,13 @@ def analyse(_scratch):
     outputs, plain_s, plain_cpu_s = _timed(lambda: [plain(image) for image in images])
 
     held = [next(row for row in rows[::-1] if row.frame <= frame) for rows in layers for frame in range(FRAMES)]
-    scores, found = [], []
+    scores, found, shown = [], [], []
     for row, output in zip(held, outputs, strict=True):
         for each in (each for each in output if class_of(each["label"]) in DEFAULT_CLASSES):
             box = Box(class_of(each["label"]), *(each["box"][edge] for edge in ("xmin", "ymin", "xmax", "ymax")))
-            kin = edges_of(other for other in row.boxes if family_of(other.label) == family_of(box.label))
-            found.append(overlaps(edges_of([box]), kin).max(initial=0) >= SAME_IOU)
+            for matches, boxes in ((found, row.boxes), (shown, row.sure_boxes)):
+                kin = edges_of(other for other in boxes if family_of(other.label) == family_of(box.label))
+                matches.append(overlaps(edges_of([box]), kin).max(initial=0) >= SAME_IOU)
             scores.append(each["score"])
     details = {
         "frames": len(images),
@@ -77,6 +79,8 @@ def analyse(_scratch):
         "share_found": round(float(np.mean(found)), 3),
         "share_needed": LEAST_SHARE_FOUND,
         "share_found_of_sure": round(float(np.mean(found, where=np.array(scores) >= SURE_SCORE)), 3),
+        "share_drawn": round(float(np.mean(shown)), 3),
+        "share_drawn_of_sure": round(float(np.mean(shown, where=np.array(scores) >= SURE_SCORE)), 3),
         "cpu_ratio": round(plain_cpu_s / ours_cpu_s, 2),
         "their_cpu_s_a_frame": round(plain_cpu_s / len(images), 2),
     }

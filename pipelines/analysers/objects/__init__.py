@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pipelines.analysers import MODEL, Analyse, Analyser, Settings
 from pipelines.analysers.objects.classes import DEFAULT_CLASSES, VEHICLE, VEHICLES, class_of, classes_in
-from pipelines.analysers.objects.detector import Detector, merged
+from pipelines.analysers.objects.detector import Detector, merged, without_occupants
 from pipelines.layers.rows import Box, Row
 from pipelines.layers.video import Video
 from vehiclelogger.errors import FleetloopError
@@ -38,7 +38,8 @@ def _start(settings: Settings) -> Analyse:
         for frame in video.frames(math.inf):
             tracker.add(frame)
             yield None
-        for index, boxes, carried in tracker.finish():
+        for index, tracked, carried in tracker.finish(detector.sure_score):
+            boxes = without_occupants(tracked)
             yield Row(index, boxes, _counts(boxes, kept), carried=carried)
 
     return analyse
@@ -46,7 +47,7 @@ def _start(settings: Settings) -> Analyse:
 
 def _counts(boxes: tuple[Box, ...], kept: list[str]) -> dict[str, float]:
     """Zeros too, so that `not car` finds the empty road and not the video that nobody has analysed."""
-    seen = Counter(box.label for box in boxes)
+    seen = Counter(box.label for box in boxes if not box.doubtful)
     vehicles = {VEHICLE: sum(seen[name] for name in VEHICLES)} if VEHICLES.intersection(kept) else {}
     return {name: seen[name] for name in kept} | vehicles
 

@@ -7,15 +7,21 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.analysers.objects.classes import class_of, family_of
+from pipelines.analysers.objects.classes import PEDESTRIAN, VEHICLES, class_of, family_of
 from pipelines.layers.boxes import edges_of, overlaps
 from pipelines.layers.rows import Box
 
 _SAME_OBJECT_IOU = 0.65
+_WHEELS_SHARE = 0.3
 
 
 class Detector(Protocol):
-    labels: Sequence[str]
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    @property
+    def sure_score(self) -> float:
+        """From which a box is seldom wrong. Families of models differ widely in this."""
 
     def detect(self, pixels: NDArray[np.uint8], least_score: float) -> list[Box]:
         """With the model's own labels."""
@@ -34,3 +40,19 @@ def merged(found: list[Box], kept: Container[str]) -> list[Box]:
                 overlaps(edges[place : place + 1], edges)[0] > _SAME_OBJECT_IOU
             )
     return chosen
+
+
+def without_occupants(boxes: Sequence[Box]) -> tuple[Box, ...]:
+    """A person who is within a vehicle's box, and well above its wheels, is sitting in it and is no pedestrian."""
+    cabins = [
+        (box.left, box.top, box.right, box.bottom - _WHEELS_SHARE * (box.bottom - box.top))
+        for box in boxes
+        if box.label in VEHICLES - {"motorcycle"} and not box.doubtful
+    ]
+
+    def is_inside(box: Box) -> bool:
+        return any(
+            x0 <= box.left and y0 <= box.top and box.right <= x1 and box.bottom <= y1 for x0, y0, x1, y1 in cabins
+        )
+
+    return tuple(replace(box, doubtful=True) if box.label == PEDESTRIAN and is_inside(box) else box for box in boxes)

@@ -18,6 +18,8 @@ from vehiclelogger.errors import FleetloopError
 
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
 _BOX_FIGURES = 4
+# Their classes compete with one for nothing, which drives scores towards 1. The others score each class alone.
+_SOFTMAX_FAMILIES = ("detr", "yolos", "maskformer", "mask2former")
 
 
 class PretrainedDetector:
@@ -34,6 +36,7 @@ class PretrainedDetector:
             ) from error
         self._names: dict[int, str] = self._model.config.id2label
         self.labels = list(self._names.values())
+        self.sure_score = 0.9 if self._model.config.model_type in _SOFTMAX_FAMILIES else 0.5
         self._bf16 = has_bf16(self._device)
         _fold_norms(self._model)
         if self._bf16:

@@ -4,6 +4,7 @@ The boxes of one detection are carried forwards and those of the next backwards.
 object. So an object is boxed before the frame in which it is first found, and after the last.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -33,6 +34,8 @@ class _Track:
     places: dict[int, tuple[Edges, float]] = field(default_factory=dict)
     """By frame, its edges and its score."""
     misses: int = 0
+    lost_at: float = math.inf
+    """The frame of the first of those misses."""
 
 
 class Tracker:
@@ -58,17 +61,22 @@ class Tracker:
         if self._detected_ns is None or is_due(frame.time_ns - self._detected_ns, self._rate_hz):
             self._look(frame)
 
-    def finish(self) -> Iterator[tuple[int, tuple[Box, ...], bool]]:
-        """Each frame with its boxes, and whether they were only carried there. A track has one label throughout."""
+    def finish(self, sure_score: float) -> Iterator[tuple[int, tuple[Box, ...], bool]]:
+        """Each frame with its boxes, and whether they were only carried there.
+
+        A track has one label throughout. It is doubtful if it never had a sure score, and once it is missed for good.
+        """
         if self._latest and not self._seen[self._latest.index]:
             self._look(self._latest)
         boxes: dict[int, list[Box]] = {index: [] for index in self._seen}
         for number, track in zip(count(1), self._tracks):
             label = track.votes.most_common(1)[0][0]
+            sure_until = track.lost_at if max(score for _, score in track.places.values()) >= sure_score else 0
             for index, (edges, score) in track.places.items():
                 if self._in_view(edges):
                     left, top, right, bottom = np.clip(edges, 0, self._size).round(1).tolist()
-                    boxes[index].append(Box(label, left, top, right, bottom, round(score, 3), number))
+                    box = Box(label, left, top, right, bottom, round(score, 3), number, doubtful=index >= sure_until)
+                    boxes[index].append(box)
         return ((index, tuple(found), not self._seen[index]) for index, found in boxes.items())
 
     def _look(self, frame: Frame) -> None:
@@ -105,11 +113,11 @@ class Tracker:
     def _extend(self, track: _Track, indices: list[int], path: Edges, box: Box) -> None:
         track.places = {index: (edges, box.score) for index, edges in zip(indices, path, strict=True)} | track.places
         track.votes[box.label] += round(100 * box.score)
-        track.misses = 0
+        track.misses, track.lost_at = 0, math.inf
         self._live.append(track)
 
     def _coast(self, track: _Track, indices: list[int], path: Edges) -> None:
-        track.misses += 1
+        track.misses, track.lost_at = track.misses + 1, min(track.lost_at, indices[-1])
         score = track.places[indices[0]][1] / 2
         track.places |= {index: (edges, score) for index, edges in zip(indices[1:], path[1:], strict=True)}
         if track.misses <= _MISSES_ALLOWED and self._in_view(path[-1]):

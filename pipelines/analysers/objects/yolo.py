@@ -22,6 +22,8 @@ Floats = NDArray[np.float32]
 
 
 class YoloDetector:
+    sure_score = 0.5
+
     def __init__(self, path: str) -> None:
         self._path = path
         try:

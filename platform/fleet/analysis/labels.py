@@ -87,7 +87,7 @@ def _pictures(
             offered = {each.frame: _labels(each) for each in labelled_frames(run).filter(file=file)}
         elif choices.boxes == "model" and layer:
             seen = (row for row in layer.rows if not row.carried)
-            offered = {row.frame: _as_labels(row.boxes, numbering[file.pk]) for row in seen}
+            offered = {row.frame: _as_labels(row.sure_boxes, numbering[file.pk]) for row in seen}
         video = video_of(stored, file)
         for frame in video.every_frame():
             due = video.camera not in last_ns or is_due(abs(frame.time_ns - last_ns[video.camera]), 1 / choices.every_s)
@@ -161,7 +161,7 @@ def score_objects(run: Run) -> Scores:
 
 
 def _boxes_at(layer: Layer, frame: int) -> tuple[Box, ...]:
-    return row.boxes if (row := layer.row_at(frame)) else ()
+    return row.sure_boxes if (row := layer.row_at(frame)) else ()
 
 
 def _labels(frame: LabelledFrame) -> tuple[Label, ...]:

@@ -127,7 +127,7 @@ def _boxes(run: Run, part: _Part) -> list[list[Box]]:
     if not (found := finished(OBJECTS).filter(file=part.analysis.file).first()):
         return [[] for _ in part.maps]
     layer, numbered = layer_of(found), numberings(run, OBJECTS)[found.file_id]
-    return [list(map(numbered, row.boxes)) if (row := layer.row_at(each.frame)) else [] for each in part.maps]
+    return [list(map(numbered, row.sure_boxes)) if (row := layer.row_at(each.frame)) else [] for each in part.maps]
 
 
 def _png(picture: NDArray[np.uint8]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pipelines.analysers.objects import ANALYSER, load_detector
-from pipelines.analysers.objects.detector import merged
+from pipelines.analysers.objects.detector import merged, without_occupants
 from pipelines.analysers.objects.tracking import Tracker
 from pipelines.layers.boxes import edges_of, overlaps
 from pipelines.layers.rows import Box
@@ -49,7 +49,11 @@ def test_a_track_outlasts_a_miss_and_a_change_of_mind(video):
     tracker = Tracker(detect, 3, 0.7)
     for frame in frames:
         tracker.add(frame)
-    assert [[(box.label, box.track) for box in boxes] for _, boxes, _ in tracker.finish()] == [[("car", 1)]] * 20
+    assert [[(box.label, box.track) for box in boxes] for _, boxes, _ in tracker.finish(0.9)] == [[("car", 1)]] * 20
+    assert [{box.doubtful for _, boxes, _ in tracker.finish(sure) for box in boxes} for sure in (0.9, 0.99)] == [
+        {False},
+        {True},
+    ]
 
 
 def test_a_rider_is_not_merged_with_the_bicycle():
@@ -57,6 +61,11 @@ def test_a_rider_is_not_merged_with_the_bicycle():
     found = [car, *(replace(car, label=name, score=0.9) for name in ("Truck", "person", "bicycle", "kite"))]
     kept = {"car", "truck", "pedestrian", "bicycle"}
     assert [box.label for box in merged(found, kept)] == ["truck", "pedestrian", "bicycle"]
+
+
+def test_a_driver_is_no_pedestrian_but_one_who_stands_before_the_car_is():
+    boxes = Box("car", 0, 0, 100, 80), Box("pedestrian", 60, 10, 75, 25), Box("pedestrian", 20, 5, 40, 78)
+    assert [box.doubtful for box in without_occupants(boxes)] == [False, True, False]
 
 
 def candidates(row, count=1200):

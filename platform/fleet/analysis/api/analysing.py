@@ -34,6 +34,7 @@ class LayerBox(Schema):
     edges: list[float] = Field(description="Left, top, right and bottom.")
     score: float
     track: int = Field(description="The same for one object throughout the run, once all of it is analysed; 0 is none.")
+    doubtful: bool = Field(description="Blurred to be safe, but not drawn, counted or exported.")
 
 
 class LayerRow(Schema):
@@ -100,7 +101,7 @@ def get_layer(request: PersonRequest, run_id: UUID, analyser: str, file_id: int)
             "numbers": row.numbers,
             "boxes": [
                 {"label": box.label, "edges": [round(edge, 1) for edge in box.edges]}
-                | {"score": round(box.score, 3), "track": box.track}
+                | {"score": round(box.score, 3), "track": box.track, "doubtful": box.doubtful}
                 for box in map(numbering, row.boxes)
             ],
         }

@@ -34,7 +34,7 @@ export class Boxes {
     const near = spans.filter(({ camera, start_s: start, end_s: end }) => camera === cameraName && start - AHEAD_S < time && time < end + SAME_FRAME_S);
     for (const { file_id: id } of near) if (!this.#files.has(id)) this.#fetch(id);
     const file = this.#files.get(near.findLast(({ start_s: start }) => start - SAME_FRAME_S < time)?.file_id);
-    return file?.rows[rowAt(file.offsets_ms, (time - file.start_s + SAME_FRAME_S) * 1000)]?.boxes ?? [];
+    return file?.rows[rowAt(file.offsets_ms, (time - file.start_s + SAME_FRAME_S) * 1000)]?.boxes.filter(({ doubtful }) => !doubtful) ?? [];
   }
 
   async #fetch(id) {
