@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from vehiclelogger.driving.autopilot import Autopilot
     from vehiclelogger.runs.reader import Run
     from vehiclelogger.sim.clocks import SensorClocks
-    from vehiclelogger.sim.night import Light
     from vehiclelogger.sim.scene import Scene
 
 
@@ -101,7 +100,6 @@ def simulated_car(
     seconds: float | None,
     realtime: bool,
     clocks: "SensorClocks | None" = None,
-    light: "Light" = "day",
     scene: "Scene | None" = None,
     actuation: Path | None = None,
     arms_itself: bool = False,
@@ -112,7 +110,7 @@ def simulated_car(
     from vehiclelogger.sim.scene import CountryRoad
 
     # As at the gate, a model is not blamed for the wind.
-    scene = scene or CountryRoad(seed, light=light, gusts=actuation is None)
+    scene = scene or CountryRoad(seed, gusts=actuation is None)
     source = SimulatedCar(seed=seed, seconds=seconds, realtime=realtime, clocks=clocks, scene=scene, profile=profile)
     return Car(
         sources=[source],
