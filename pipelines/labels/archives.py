@@ -25,9 +25,13 @@ _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 def files_at(path: Path) -> Files:
     if path.is_dir():
         inside = (each for each in sorted(path.rglob("*")) if each.is_file())
-        return _gathered((str(each.relative_to(path)), partial(each.open, "rb")) for each in inside)
+        return _gathered((str(each.relative_to(path)), partial(_opened, each)) for each in inside)
     with path.open("rb") as file:
         return files_in(file, path.name)
+
+
+def _opened(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def files_in(file: IO[bytes], name: str) -> Files:

@@ -49,10 +49,10 @@ class YoloDetector:
         padded[top : top + height, left : left + width] = cv2.resize(pixels, (width, height))
         planes = (padded.transpose(2, 0, 1)[np.newaxis] / 255).astype("f2" if "16" in self._input.type else "f4", "C")
         edges, scores, classes = self._decode(self._session.run(None, {self._input.name: planes}))
-        edges = (edges - (left, top, left, top)) / scale
+        figures = np.column_stack([(edges - (left, top, left, top)) / scale, scores])
         chosen = [row for row in np.argsort(-scores)[:_MOST_CANDIDATES] if scores[row] >= least_score]
         return [
-            Box(self.labels[classes[row]], *edges[row].tolist(), score=float(scores[row]))
+            Box(self.labels[classes[row]], *figures[row].tolist())
             for row in chosen
             if 0 <= classes[row] < len(self.labels)
         ]

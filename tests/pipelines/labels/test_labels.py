@@ -65,6 +65,13 @@ def test_files_are_read_as_tools_write_them(name, content):
     assert read(name, content).pictures == (Picture("a.jpg", 64, 48, (Label("car", 1, 2, 30.5, 40),)),)
 
 
+def test_a_folder_is_read_like_its_zip(tmp_path):
+    zipfile.ZipFile(io.BytesIO(b"".join(write_zip(((each, b"") for each in PICTURES), [], "voc", "")))).extractall(
+        tmp_path
+    )
+    assert read_labels(archives.files_at(tmp_path)).pictures == PICTURES
+
+
 BAD = {
     "DOCTYPE": ("a.xml", '<!DOCTYPE a [<!ENTITY x "y">]><annotation>&x;</annotation>'),
     "not <annotation>": ("a.xml", "<annotations/>"),
