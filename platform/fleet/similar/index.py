@@ -73,7 +73,7 @@ INDEX = Index()
 def _brought_up_to_date(blocks: list[Block], space: str) -> list[Block]:
     sheets, held = Sheet.objects.filter(space=space), sheets_in(blocks)
     # The newest id would not do: rows are erased, and transactions do not end in the order of their ids.
-    if sheets.aggregate(count=Count("pk"), sum=Sum("pk", default=0)) == {"count": len(held), "sum": held.sum()}:
+    if sheets.aggregate(count=Count("pk"), sum=Sum("pk", default=0)) == {"count": len(held), "sum": int(held.sum())}:
         return blocks
     present = np.fromiter(sheets.values_list("pk", flat=True), np.int64)
     kept = [block.only(np.isin(block.sheets, present)) for block in blocks]
