@@ -91,7 +91,8 @@ def misfit_unmoved(clips: Tensor) -> Tensor:
 
 def halved(planes: Tensor) -> Tensor:
     """Clips or places at half their size."""
-    return functional.avg_pool2d(planes.flatten(1, 2), 2).unflatten(1, planes.shape[1:3])
+    smaller: Tensor = functional.avg_pool2d(planes.flatten(1, 2), 2).unflatten(1, planes.shape[1:3])
+    return smaller
 
 
 def _difference(ones: Tensor, others: Tensor) -> Tensor:

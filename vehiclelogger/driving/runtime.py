@@ -104,7 +104,7 @@ class Pilot:
                 self._features = np.concatenate([self._features[:, 1:], newest], axis=1)
         return self.decide(self._features, inputs)
 
-    def encode(self, pixels: Pixels) -> NDArray[np.float32]:
+    def encode(self, pixels: NDArray[np.generic]) -> NDArray[np.float32]:
         """One preprocessed picture's features, as (1, feature). It remembers nothing."""
         with _running():
             return np.asarray(self._encoder.run(None, {PIXELS: pixels[np.newaxis]})[0])
