@@ -57,6 +57,6 @@ ANALYSER = Analyser(
     version=1,
     about="Finds and tracks people, vehicles, lights and signs.",
     start=_start,
-    settings={MODEL: "facebook/detr-resnet-50", "rate_hz": 7, "threshold": 0.5, "classes": ", ".join(DEFAULT_CLASSES)},
+    settings={MODEL: "facebook/detr-resnet-50", "rate_hz": 10, "threshold": 0.5, "classes": ", ".join(DEFAULT_CLASSES)},
     every_camera=True,
 )

@@ -101,8 +101,8 @@ def _of_training() -> Iterator[Matter]:
     failed = Job.objects.filter(pk__in=newest, state=Job.State.FAILED).select_related("dataset")
     for job in failed.only("failure", "dataset__name")[:_NAMED]:
         yield Matter(f"Training of {job.dataset} failed. {job.failure}", job.get_absolute_url())
-    newest = TrainedModel.objects.order_by().values("dataset").annotate(newest=Max("pk")).values("newest")
-    waiting = TrainedModel.objects.filter(pk__in=newest, decision=TrainedModel.Decision.UNDECIDED)
+    latest = TrainedModel.objects.order_by().values("dataset").annotate(newest=Max("pk")).values("newest")
+    waiting = TrainedModel.objects.filter(pk__in=latest, decision=TrainedModel.Decision.UNDECIDED)
     for model in waiting.only("gate_passed")[:_NAMED]:
         verdict = "passed the gate, and awaits a decision" if model.gate_passed else "failed the gate"
         yield Matter(f"{model} {verdict}.", model.get_absolute_url())

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.db.models import Case, F, FilteredRelation, Min, Q, QuerySet, When
+from django.db.models import Case, Expression, F, FilteredRelation, Min, Q, QuerySet, When
 
 from fleet.accounts.models import User, driver_key
 from fleet.review.models import Annotation
@@ -18,7 +18,7 @@ from vehiclelogger.errors import FleetloopError
 DEFAULT_RADIUS_M = 1000
 
 _WORST_FIRST = (Run.Quality.BAD, Run.Quality.WARNING, Run.Quality.UNCHECKED, Run.Quality.CLEAN)
-_ORDERS = {
+_ORDERS: dict[str, tuple[str, list[F | Expression]]] = {
     "arrived": ("Arrival", [F("created_at")]),
     "date": ("Date", [DATED]),
     "vehicle": ("Vehicle", [F("vehicle__name")]),
@@ -91,7 +91,10 @@ class RunFilter(forms.Form):
             **{name: Q(**{name: asked[name]}) for name in ("review", "state", "quality")},
         }
         runs = runs.alias(dated=DATED).filter(*(test for name, test in tests.items() if asked[name]))
-        return near(runs, *asked["place"], asked["radius_m"] or DEFAULT_RADIUS_M) if asked["place"] else runs
+        if not asked["place"]:
+            return runs
+        latitude, longitude = asked["place"]
+        return near(runs, latitude, longitude, asked["radius_m"] or DEFAULT_RADIUS_M)
 
     def _at(self, day: date, clock: time) -> datetime:
         # At the ends of the calendar, a time cannot be turned into UTC.
