@@ -49,7 +49,7 @@ def _counts(boxes: tuple[Box, ...], kept: list[str]) -> dict[str, float]:
     """Zeros too, so that `not car` finds the empty road and not the video that nobody has analysed."""
     seen = Counter(box.label for box in boxes if not box.doubtful)
     vehicles = {VEHICLE: sum(seen[name] for name in VEHICLES)} if VEHICLES.intersection(kept) else {}
-    return {name: seen[name] for name in kept} | vehicles
+    return {**{name: seen[name] for name in kept}, **vehicles}
 
 
 ANALYSER = Analyser(

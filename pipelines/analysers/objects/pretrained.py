@@ -16,7 +16,7 @@ from pipelines.hub import fetch
 from pipelines.layers.rows import Box
 from vehiclelogger.errors import FleetloopError
 
-_LOCAL = {"local_files_only": True, "trust_remote_code": False}
+_LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 _BOX_FIGURES = 4
 # Their classes compete with one for nothing, which drives scores towards 1. The others score each class alone.
 _SOFTMAX_FAMILIES = ("detr", "yolos", "maskformer", "mask2former")
@@ -57,7 +57,10 @@ class PretrainedDetector:
             return self._around_masks(**self._processor.post_process_instance_segmentation(outputs, **wanted)[0])
         found = self._processor.post_process_object_detection(outputs, **wanted)[0]
         columns = (found[key].tolist() for key in ("labels", "boxes", "scores"))
-        return [Box(self._names[label], *edges, score=score) for label, edges, score in zip(*columns, strict=True)]
+        return [
+            Box(self._names[label], x0, y0, x1, y1, score)
+            for label, (x0, y0, x1, y1), score in zip(*columns, strict=True)
+        ]
 
     def _around_masks(self, segmentation: Tensor | None, segments_info: list[dict[str, Any]]) -> list[Box]:
         boxes = []

@@ -170,8 +170,9 @@ def _labels(frame: LabelledFrame) -> tuple[Label, ...]:
 
 def _as_labels(boxes: tuple[Box, ...], numbering: Numbering) -> tuple[Label, ...]:
     return tuple(
-        Label(box.label, *(round(edge, 1) for edge in box.edges), score=round(box.score, 3), track=box.track)
+        Label(box.label, left, top, right, bottom, round(box.score, 3), box.track)
         for box in map(numbering, boxes)
+        for left, top, right, bottom in [[round(edge, 1) for edge in box.edges]]
     )
 
 

@@ -39,7 +39,8 @@ def seams_of(rows: Sequence[Row]) -> dict[str, object]:
 
 def numberings(run: Run, name: str) -> dict[int, Numbering]:
     """By the id of each video file that has a layer."""
-    header, offset, found = run.header, 0, {}
+    header, offset = run.header, 0
+    found: dict[int, Numbering] = {}
     latest: dict[str, Analysis] = {}
     for analysis in sorted(
         finished(name).filter(file__run=run).defer("numbers"), key=lambda each: each.clip.start_s(header)

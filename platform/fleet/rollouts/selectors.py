@@ -92,7 +92,7 @@ def car(vehicle: Vehicle) -> Car:
 
 
 def count_states(found: QuerySet[Vehicle]) -> dict[CarState, int]:
-    counts = dict(found.order_by().values_list("state").annotate(Count("pk")))
+    counts = dict(found.order_by().values_list(F("state")).annotate(Count("pk")))
     return {state: counts[state] for state in CarState if state in counts}
 
 
