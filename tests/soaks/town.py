@@ -18,9 +18,12 @@ from functools import partial
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 from vehiclelogger.driving.bundle import Bundle
 from vehiclelogger.driving.runtime import Pilot
+from vehiclelogger.runs.messages import Record
+from vehiclelogger.runs.video import from_rgb
 from vehiclelogger.sim.town import Animation, drive_route, drive_routes, record_town, summarise
 from vehiclelogger.sim.town.referee import TASKS
 
@@ -88,9 +91,25 @@ def pilot_of(path):
     return Pilot(Bundle.open(path))
 
 
-def drive(path, seeds, processes):
+class Deprived:
+    """A model as it was trained, in a car that has no route or a black camera."""
+
+    def __init__(self, path, lacking):
+        self._pilot, self._lacking = pilot_of(path), lacking
+
+    def observe(self, message):
+        if not (self._lacking == "map" and isinstance(message, Record)):
+            self._pilot.observe(message)
+
+    def step(self, time_ns, frame):
+        if self._lacking == "camera":
+            frame = from_rgb(np.zeros((frame.height, frame.width, 3), np.uint8))
+        return self._pilot.step(time_ns, frame)
+
+
+def drive(path, seeds, processes, lacking=None):
     scores = []
-    for score in drive_routes(partial(pilot_of, path), seeds, processes=processes, rate_hz=RECORDING_HZ):
+    for score in drive_routes(partial(Deprived, path, lacking), seeds, processes=processes, rate_hz=RECORDING_HZ):
         scores.append(score)
         if score.driving_score < 100:
             offences = "".join(f", {offence} at {time_s:.0f} s" for offence, time_s in score.infractions)
@@ -136,6 +155,9 @@ def soak(folder, arguments):
             training = {"gate_passed": passed, "training_minutes": round((time.monotonic() - started) / 60, 1)}
             summary[name] = drive(bundle, seeds, arguments.processes) | training
             report(name, summary[name])
+            for lacking in arguments.lacking:
+                summary[key := f"{name} lacking its {lacking}"] = drive(bundle, seeds, arguments.processes, lacking)
+                report(key, summary[key])
     if arguments.animation:
         with Animation(arguments.animation) as film:
             drive_route(
@@ -148,6 +170,7 @@ def soak(folder, arguments):
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.soaks.town", description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=["full"], help="the others are ablations")
+    parser.add_argument("--lacking", nargs="+", choices=("map", "camera"), default=[], help="also drive without it")
     parser.add_argument("--runs", type=int, default=80, help="of two minutes, each in another town (default 80)")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="a parameter of the training")
     parser.add_argument("--first-route", type=int, default=ROUTES[0], metavar="SEED", help="drive other routes")
