@@ -64,7 +64,7 @@ def test_a_model_trained_from_folders_steers_an_unseen_run(tmp_path, run, capsys
         ("train --train absent --out m", "absent is not a run"),
         ("train --train run --out run", "run is a folder"),
         ("train --train run --out run/manifest.json/m", "A file cannot be used"),
-        ("train --train run --out m --recipe flying", "no recipe 'flying'. Choose from pilotnet, steering"),
+        ("train --train run --out m --recipe flying", "no recipe 'flying'. Choose from depth, pilotnet, steering"),
         ("train --train run --out m --set train.epochs=0", "train.epochs"),
         ("stage train", "no dataset.json"),
     ],

@@ -86,14 +86,14 @@ def test_a_broker_that_is_down_does_not_fail_the_upload(car, small, monkeypatch)
 
 
 def test_the_car_is_asked_again_for_a_file_that_was_lost(car, small):
-    assert car.report().json() == {"resend": []}
+    assert car.report().json()["resend"] == []
     car.send(small, PATH, b"hello")
     objects.delete(RunFile.objects.get().key)
     RunFile.objects.update(state="missing")
 
-    assert car.report().json() == {"resend": [str(small.manifest.id)]}
+    assert car.report().json()["resend"] == [str(small.manifest.id)]
     car.declare(small)
     assert Run.objects.get().state == "uploading"
     assert car.send(small, PATH, b"hello") == "confirmed"
-    assert car.report().json() == {"resend": []}
+    assert car.report().json()["resend"] == []
     assert Run.objects.get().state == "ready"

@@ -15,8 +15,11 @@ from tests.support.runs import make_run
 from vehiclelogger.errors import FleetloopError
 
 
-@pytest.fixture
-def fault_at(tmp_path, monkeypatch):
+@pytest.fixture(params=["cannot be asked for erased runs", "cannot be fetched"])
+def fault_at(request, tmp_path, monkeypatch):
+    """The store fails at a stage's first question, or only when a file is fetched."""
+    if request.param == "cannot be fetched":
+        monkeypatch.setattr("pipelines.stages.refuse_erased", lambda *_: None)
     run = make_run(tmp_path / "run", seconds=1)
     (tmp_path / DATASET_FILE).write_text(dataset_of(run, train=(0, 1)).model_dump_json())
     (tmp_path / PARAMS_FILE).write_text(Params.load().to_yaml())
@@ -26,7 +29,7 @@ def fault_at(tmp_path, monkeypatch):
 
     def fault_at(port):
         monkeypatch.setenv("S3_ENDPOINT_URL", f"http://127.0.0.1:{port}")
-        with pytest.raises(FleetloopError, match="cannot be fetched") as raised:
+        with pytest.raises(FleetloopError, match=request.param) as raised:
             run_stage("prepare", tmp_path)
         assert Failure.model_validate_json((tmp_path / FAILURE).read_text()).outage == (raised.type is StoreOutageError)
         return raised.type
