@@ -20,9 +20,15 @@ Stored = TypeVar("Stored", bound=Model)
 
 
 def page_of(
-    request: HttpRequest, rows: "QuerySet[Stored, Row] | Sequence[Row]", size: int = ROWS_A_PAGE
+    request: HttpRequest,
+    rows: "QuerySet[Stored, Row] | Sequence[Row]",
+    size: int = ROWS_A_PAGE,
+    count: int | None = None,
 ) -> "Page[Row]":
-    return Paginator(rows, size).get_page(request.GET.get("page"))
+    paginator = Paginator(rows, size)
+    if count is not None:  # The caller has a quicker way to count.
+        paginator.count = count
+    return paginator.get_page(request.GET.get("page"))
 
 
 def site_address(request: HttpRequest) -> str:

@@ -100,6 +100,10 @@ if _database["ENGINE"] == "django.db.backends.sqlite3":
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
     }
+else:
+    # A new connection, or compiling a query, takes longer than most pages do.
+    _database["CONN_MAX_AGE"], _database["CONN_HEALTH_CHECKS"] = 60, True
+    _database.setdefault("OPTIONS", {}).setdefault("options", "-c jit=off")
 DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

@@ -10,7 +10,7 @@ from tests.benchmarks import NotRunError, Result
 
 RUNS, CLIPS, VEHICLES, MODELS = 100_000, 10_000, 1000, 1000
 PASSWORD = "benchmark"
-REPEATS, LIMIT_MS = 20, 200
+REPEATS, LIMIT_MS = 40, 200
 
 _SORTS = ("date", "vehicle", "driver", "place", "length", "quality", "state", "tag", "-novelty")
 _LAST_MONTH = (datetime.now(UTC) - timedelta(days=30)).date()

@@ -56,7 +56,7 @@ def clips(
 ) -> QuerySet[Run]:
     """Each with `size`, its bytes."""
     chosen = {"review": review, "capture_rule": rule, "vehicle": vehicle}
-    found = listed_runs().filter(pk__in=Run.objects.visible_to(user).filter(cut_from__isnull=False))
+    found = listed_runs(Run.objects.visible_to(user).filter(cut_from__isnull=False))
     sizes = RunFile.objects.filter(run=OuterRef("pk")).order_by().values("run").annotate(size=Sum("size"))
     found = found.filter(**{field: value for field, value in chosen.items() if value})
     return found.annotate(size=Subquery(sizes.values("size"))).order_by(*ORDERS[sort])

@@ -39,7 +39,7 @@ def queue(request: PersonRequest) -> HttpResponse:
         "chosen": chosen,
         "reviews": Run.Review.choices,
         "rule_names": selectors.rule_names(),
-        "vehicles": Vehicle.objects.all(),
+        "vehicles": Vehicle.objects.values("id", "name"),
         "has_rules": CaptureRule.objects.exists(),
     }
     return render(request, "captures/queue.html", context)

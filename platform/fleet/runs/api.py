@@ -87,8 +87,8 @@ class Review(Schema):
 @router.get("runs", response=RunPage, auth=Needs(Role.DRIVER))
 def list_runs(request: PersonRequest, query: Query[PagedRunQuery]) -> dict[str, object]:
     """The runs that you may see, without clips. A minus before `sort` reverses it."""
-    runs = query.form().runs(request.user)
-    return {"items": rows_of(runs[query.offset : query.offset + query.limit]), "count": runs.count()}
+    runs = (form := query.form()).runs(request.user)
+    return {"items": rows_of(runs[query.offset : query.offset + query.limit]), "count": form.count(request.user)}
 
 
 @router.post("runs/reviews", response={204: None}, auth=Needs(Role.REVIEWER))

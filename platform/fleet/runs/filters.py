@@ -74,11 +74,14 @@ class RunFilter(forms.Form):
 
     def runs(self, user: User) -> QuerySet[Run]:
         """In order. Clips have a queue of their own. A filter that cannot be read matches nothing: see `problem`."""
-        runs = Run.objects.visible_to(user).filter(capture_rule="")
-        return self._sorted(self._narrowed(runs)) if self.is_valid() else runs.none()
+        return self._sorted(self._matching(user)) if self.is_valid() else Run.objects.none()
 
-    def _narrowed(self, runs: QuerySet[Run]) -> QuerySet[Run]:
-        asked = self.cleaned_data
+    def count(self, user: User) -> int:
+        """Without the joins that an order may need."""
+        return self._matching(user).count() if self.is_valid() else 0
+
+    def _matching(self, user: User) -> QuerySet[Run]:
+        runs, asked = Run.objects.visible_to(user).filter(capture_rule=""), self.cleaned_data
         tagged = Annotation.objects.filter(kind=Annotation.Kind.TAG, text=" ".join(asked["tag"].lower().split()))
         tests = {
             "name": Q(name__icontains=asked["name"]),

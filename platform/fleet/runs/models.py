@@ -13,6 +13,11 @@ from vehiclelogger.runs.header import RunHeader
 DATED = Coalesce("started_at", "created_at")
 """When a run began or, if its recording does not say, when it arrived."""
 
+_LISTED_BY = (
+    *("-created_at", "id", "vehicle", "review", "state", "quality", "simulated"),
+    *("start_ns", "duration_ns", "distance_m", "latitude_deg", "longitude_deg"),
+)
+
 
 class Drive(models.Model):
     """A source drive with its imports, replays and clips, which all share one place in the dataset splits."""
@@ -111,6 +116,9 @@ class Run(models.Model):
             models.Index(fields=["-novelty", "-created_at", "id"]),
             models.Index(fields=["review", "-novelty", "-created_at"]),
             models.Index(DATED, name="runs_by_date"),
+            # Rows are wide, so these hold all that the lists count and sort by.
+            models.Index(fields=_LISTED_BY, condition=models.Q(capture_rule=""), name="whole_runs"),
+            models.Index(fields=["capture_rule", "review"], condition=models.Q(cut_from__isnull=False), name="clips"),
         ]
 
     def __str__(self) -> str:

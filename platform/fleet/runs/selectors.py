@@ -15,10 +15,11 @@ _SHOWN_MATCHES = 5
 _SUGGESTED = 200
 
 
-def listed_runs() -> QuerySet[Run]:
+def listed_runs(runs: QuerySet[Run] | None = None) -> QuerySet[Run]:
     """Newest first, with what a row of a list shows and without the header."""
     playable = RunFile.objects.filter(run=OuterRef("pk"), playable=True)
-    return Run.objects.select_related("vehicle", "drive").defer("header_json").annotate(has_video=Exists(playable))
+    runs = Run.objects.all() if runs is None else runs
+    return runs.select_related("vehicle", "drive").defer("header_json").annotate(has_video=Exists(playable))
 
 
 def rows_of(runs: QuerySet[Run]) -> list[Run]:

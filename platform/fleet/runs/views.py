@@ -33,7 +33,7 @@ class Decision(forms.Form):
 @require_safe
 def run_list(request: PersonRequest) -> HttpResponse:
     form = RunFilter(request.GET)
-    page = page_of(request, form.runs(request.user), RUNS_A_PAGE)
+    page = page_of(request, form.runs(request.user), RUNS_A_PAGE, form.count(request.user))
     query = request.GET.copy()
     query.pop("page", None)
     context = {

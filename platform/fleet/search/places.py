@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
-from django.db.models import F, FloatField, Q, QuerySet, Value
-from django.db.models.functions import Abs, Greatest
+from django.db.models import FloatField, Q, QuerySet
+from django.db.models.functions import Abs, Cast, Greatest
+from django.db.models.lookups import LessThanOrEqual
 
 from fleet.runs.contents import M_PER_DEGREE, Stream
 from fleet.search.models import Visit
@@ -34,19 +35,18 @@ def visits_near(latitude: float, longitude: float, radius_m: float) -> QuerySet[
         )
     radius, narrowing = radius_m / _CELL_M, max(math.cos(math.radians(latitude)), 0.01)
     y, x = latitude / CELL_DEG, longitude / CELL_DEG
+    reach, around = radius / narrowing, 360 / CELL_DEG
     # The circle may reach across the date line.
-    other_x = x - math.copysign(360 / CELL_DEG, x)
-    reach = radius / narrowing
-    box = Q(cell_y__range=(math.floor(y - radius), math.floor(y + radius))) & (
-        Q(cell_x__range=(math.floor(x - reach), math.floor(x + reach)))
-        | Q(cell_x__range=(math.floor(other_x - reach), math.floor(other_x + reach)))
-    )
-    north = _beyond("cell_y", y)
-    east, other_east = (_beyond("cell_x", centre) * narrowing for centre in (x, other_x))
-    visits = Visit.objects.filter(box).alias(this=north**2.0 + east**2.0, other=north**2.0 + other_east**2.0)
-    return visits.filter(Q(this__lte=radius**2) | Q(other__lte=radius**2))
+    centres = [x, x - math.copysign(around, x)] if abs(x) + reach + 1 > around / 2 else [x]
+    north, within = _beyond("cell_y", y), Q()
+    for centre in centres:
+        east = _beyond("cell_x", centre) * narrowing
+        columns = Q(cell_x__range=(math.floor(centre - reach), math.floor(centre + reach)))
+        within |= columns & Q(LessThanOrEqual(north * north + east * east, radius**2))
+    return Visit.objects.filter(within, cell_y__range=(math.floor(y - radius), math.floor(y + radius)))
 
 
 def _beyond(column: str, centre: float) -> Greatest:
     """From the centre to the nearer edge of the cell, in cells."""
-    return Greatest(Abs(F(column) + Value(0.5 - centre)) - 0.5, 0.0, output_field=FloatField())
+    # Without the cast PostgreSQL would reckon in decimals, many times as slowly.
+    return Greatest(Abs(Cast(column, FloatField()) + (0.5 - centre)) - 0.5, 0.0, output_field=FloatField())

@@ -110,7 +110,8 @@ def histogram(runs: QuerySet[Run], signal: str, edges: Sequence[float]) -> Float
 
 def near(runs: QuerySet[Run], latitude: float, longitude: float, radius_m: float) -> QuerySet[Run]:
     """The runs that came within the radius. One that passed up to 300 m further out may be among them."""
-    return runs.filter(pk__in=places.visits_near(latitude, longitude, radius_m).values("run"))
+    # Without `distinct`, PostgreSQL tries run after run until it has a page of them.
+    return runs.filter(pk__in=places.visits_near(latitude, longitude, radius_m).values("run").distinct())
 
 
 def cells_of(runs: QuerySet[Run]) -> list[tuple[float, float, float]]:

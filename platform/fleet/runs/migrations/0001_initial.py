@@ -210,6 +210,33 @@ class Migration(migrations.Migration):
                 django.db.models.functions.comparison.Coalesce("started_at", "created_at"), name="runs_by_date"
             ),
         ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("capture_rule", "")),
+                fields=[
+                    "-created_at",
+                    "id",
+                    "vehicle",
+                    "review",
+                    "state",
+                    "quality",
+                    "simulated",
+                    "start_ns",
+                    "duration_ns",
+                    "distance_m",
+                    "latitude_deg",
+                    "longitude_deg",
+                ],
+                name="whole_runs",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("cut_from__isnull", False)), fields=["capture_rule", "review"], name="clips"
+            ),
+        ),
         migrations.AddConstraint(
             model_name="runfile",
             constraint=models.UniqueConstraint(fields=("run", "path"), name="one_file_a_path"),
