@@ -25,6 +25,7 @@ HARD_BRAKING = "acceleration < -0.35 g"
 
 _BATCH_NS = 10 * 3600 * NS_PER_S
 _BATCH_RUNS = 500
+_WIDE_RADIUS_M = 5000
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,9 @@ def histogram(runs: QuerySet[Run], signal: str, edges: Sequence[float]) -> Float
 
 def near(runs: QuerySet[Run], latitude: float, longitude: float, radius_m: float) -> QuerySet[Run]:
     """The runs that came within the radius. One that passed up to 300 m further out may be among them."""
-    # Without `distinct`, PostgreSQL tries run after run until it has a page of them.
-    return runs.filter(pk__in=places.visits_near(latitude, longitude, radius_m).values("run").distinct())
+    visited = places.visits_near(latitude, longitude, radius_m).values("run")
+    # Without `distinct` PostgreSQL tries run after run until it has a page of them, which is quick only if many fit.
+    return runs.filter(pk__in=visited.distinct() if radius_m < _WIDE_RADIUS_M else visited)
 
 
 def cells_of(runs: QuerySet[Run]) -> list[tuple[float, float, float]]:
