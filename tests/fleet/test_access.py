@@ -32,7 +32,7 @@ RULES = {
     for name in names
 }
 DOORS = list(dict.fromkeys(doors()))
-QUERY = {"q": "speed > 1 m/s", "name": "steering", "camera": "front", "at_s": 0}
+QUERY = {"q": "speed > 1 m/s", "name": "steering", "camera": "front", "at_s": 0, "start_s": 0, "end_s": 1}
 SECRET = "Secret road"
 
 
@@ -131,8 +131,9 @@ def test_a_driver_learns_nothing_of_anothers_run(things, driver, tmp_path):
         assert SECRET.encode() not in theirs.seen + ours.seen, door.name
         if "run_id" in door.parameters:
             # The second asks for the other's file under the driver's own run.
-            expected = 404, 404 if "file_id" in door.parameters else 200
-            assert (theirs.status_code, ours.status_code) == expected, door.name
+            # Their own may be refused only for what it lacks, as when it has not been analysed.
+            own_answers = (404,) if "file_id" in door.parameters else (200, 400)
+            assert (theirs.status_code, ours.status_code in own_answers) == (404, True), door.name
         else:
             assert str(things["run_id"]).encode() not in theirs.seen, door.name
 

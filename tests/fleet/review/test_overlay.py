@@ -129,6 +129,7 @@ def test_a_model_that_cannot_run_says_why_and_can_be_tried_again(api, add_run, a
     path = f"models/{add_model(run, with_a_convolution(tmp_path / 'sound')).pk}/predictions"
     with monkeypatch.context() as patch:
         patch.setattr(predictions, "MAX_ATTEMPTS", 0)
+        patch.setattr("fleet.runs.filework.MAX_ATTEMPTS", 0)
         assert "failed 0 times" in api("post", run, path).json()["problems"][0]
     assert api("post", run, path).json()["done"] == []
     assert len(api("post", run, path, retry=True).json()["done"]) == 1
