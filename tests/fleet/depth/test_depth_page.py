@@ -38,7 +38,7 @@ def test_a_reviewer_is_told_how_to_get_a_model_and_then_sees_depth_distances_and
     assert overlay.evaluate(PAINTED, below_the_box)[3] == 0
     page.get_by_role("button", name="Distances").click()
     assert overlay.evaluate(PAINTED, below_the_box)[3] > 20
-    page.keyboard.press("z")
+    page.keyboard.press("v")
     near, far = (overlay.evaluate(PAINTED, [0.1, top, 0.1, 0.05]) for top in (0.9, 0.1))
     assert near[0] > 200 > 100 > far[0]
     assert_accessible(page)

@@ -49,7 +49,7 @@ export function connectDepth({ runId, player, layers, analyses, view }) {
   const mapFor = (camera, time) => [maps.at(time)].find((frame) => frame?.camera === camera.name);
   const colours = layers.add({
     label: "Depth",
-    key: "z",
+    key: "v",
     draw(context, { camera, time }) {
       const frame = mapFor(camera, time);
       context.globalAlpha = OPACITY;
