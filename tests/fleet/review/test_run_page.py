@@ -178,7 +178,7 @@ def test_a_reviewer_marks_a_run_up_links_to_a_range_and_downloads_it(page, site,
     page.get_by_role("button", name="Download", exact=True).click()
     with page.expect_download() as video:
         page.get_by_role("button", name="Download MP4").click()
-    assert video.value.url.endswith("?start_s=6&end_s=8&camera=front")
+    assert video.value.url.endswith("?start_s=6&end_s=8&blur=false&camera=front")
     with page.expect_download() as archive:
         page.get_by_role("button", name="Download zip").click()
     with zipfile.ZipFile(archive.value.path()) as content:
