@@ -1,13 +1,12 @@
 from django.conf import settings
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from fleet.accounts.access import PersonRequest, needs
 from fleet.accounts.models import Role
-from fleet.pages import ROWS_A_PAGE, page_of, showing_refusals
+from fleet.pages import page_of, showing_refusals
 from fleet.training import datasets, downloads, jobs, selectors
 from fleet.training.forms import DatasetForm
 from fleet.training.models import Dataset, Version
@@ -42,10 +41,9 @@ def dataset_detail(request: PersonRequest, dataset_id: int) -> HttpResponse:
 @require_GET
 def dataset_runs(request: PersonRequest, dataset_id: int) -> HttpResponse:
     dataset = get_object_or_404(selectors.listed_datasets(), pk=dataset_id)
-    paginator = Paginator(selectors.contents(dataset), ROWS_A_PAGE)
-    if dataset.run_count > jobs.LARGE_DATASET_RUNS:
-        paginator.count = dataset.run_count  # Counting again would take longer than all the rest.
-    page = paginator.get_page(request.GET.get("page"))
+    # Counting a large dataset again would take longer than all the rest.
+    count = dataset.run_count if dataset.run_count > jobs.LARGE_DATASET_RUNS else None
+    page = page_of(request, selectors.contents(dataset), count=count)
     return render(request, "training/dataset_runs.html", {"dataset": dataset, "page": page})
 
 
